@@ -1,0 +1,1 @@
+"""Arithmetic on samples: decoding, conditioning, spectrograms and pitch."""

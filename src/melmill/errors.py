@@ -1,0 +1,108 @@
+"""What can go wrong: exceptions stop a job, and a Problem costs at most one utterance."""
+
+import importlib
+from enum import StrEnum
+from types import ModuleType
+from typing import Literal
+
+import msgspec
+
+
+class MelmillError(Exception):
+    """The root of every error that melmill raises. Its message gives the cause and the remedy."""
+
+
+class UsageError(MelmillError, ValueError):
+    """An argument or a setting that cannot work, whatever the data."""
+
+
+class DataError(MelmillError, ValueError):
+    """A corpus, a file or an utterance that cannot serve for what was asked."""
+
+
+class StoreError(MelmillError):
+    """A store that is missing, damaged, busy or cannot be written."""
+
+
+class NotFoundError(MelmillError, KeyError, IndexError):
+    """An id, a position or a symbol that is not there."""
+
+    __str__ = MelmillError.__str__  # KeyError would quote the message.
+
+
+class MissingExtraError(MelmillError, ImportError):
+    """An optional dependency that is not installed."""
+
+
+def require(module: str, *, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module}, which cannot be imported ({error}). "
+            f"Install melmill[{extra}]: in a clone of melmill, run: pip install '.[{extra}]'"
+        ) from error
+
+
+class Kind(StrEnum):
+    """Every kind of Problem; docs/problems.md explains each."""
+
+    BAD_LINE = "bad-line"
+    DUPLICATE_ID = "duplicate-id"
+    EMPTY_TEXT = "empty-text"
+    UNKNOWN_SYMBOL = "unknown-symbol"
+    MISSING_AUDIO = "missing-audio"
+    UNREADABLE_AUDIO = "unreadable-audio"
+    TRUNCATED_AUDIO = "truncated-audio"
+    EMPTY_AUDIO = "empty-audio"
+    SILENT_AUDIO = "silent-audio"
+    INVALID_SAMPLES = "invalid-samples"
+    TOO_SHORT = "too-short"
+    TOO_LONG = "too-long"
+    MISSING_ALIGNMENT = "missing-alignment"
+    BAD_ALIGNMENT = "bad-alignment"
+    RESCALED = "rescaled"
+    UNVOICED = "unvoiced"
+    TOO_MANY_TOKENS = "too-many-tokens"
+    UNKNOWN_WORD = "unknown-word"
+    MISMATCH = "mismatch"
+    CLIPPING = "clipping"
+    LONG_SILENCE = "long-silence"
+    CUT_OFF = "cut-off"
+    NOISY = "noisy"
+    LOUDNESS = "loudness"
+    DC_OFFSET = "dc-offset"
+    LOW_BANDWIDTH = "low-bandwidth"
+    MIXED_RATES = "mixed-rates"
+    CHANNEL_CANCELLATION = "channel-cancellation"
+    DUPLICATE_AUDIO = "duplicate-audio"
+    SPEAKING_RATE = "speaking-rate"
+    RARE_SYMBOL = "rare-symbol"
+    ORPHAN_AUDIO = "orphan-audio"
+
+
+class Problem(msgspec.Struct, frozen=True, kw_only=True):
+    """Something wrong with one utterance or line. An error leaves it out; a warning keeps it."""
+
+    id: str | None = None
+    kind: Kind
+    severity: Literal["error", "warning"] = "error"
+    path: str | None = None
+    line: int | None = None
+    message: str
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.path and self.line else self.path
+        return ": ".join(part for part in (place, self.id, self.kind, self.message) if part)
+
+
+class UnusableError(DataError):
+    """One utterance cannot be used. Whoever knows its id and line turns this into a Problem."""
+
+    def __init__(self, kind: Kind, message: str) -> None:
+        super().__init__(kind, message)
+        self.kind, self.message = kind, message
+
+    def __str__(self) -> str:
+        return self.message

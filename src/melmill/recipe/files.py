@@ -1,0 +1,126 @@
+"""Recipes as TOML: the built-in ones, a user's file, and overrides on top of either."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import tomli_w
+
+from melmill.errors import UsageError
+from melmill.recipe.specs import Recipe, validate
+
+RecipeLike = Recipe | str | os.PathLike[str]
+
+DEFAULT = "hifigan"
+MAX_BYTES = 1 << 20
+MAX_BASES = 16
+_BUILTIN = Path(__file__).with_name("builtin")
+_TYPES = {
+    f"{section.name}.{field.name}": field.type
+    for section in msgspec.structs.fields(Recipe)
+    for field in msgspec.structs.fields(section.type)
+}
+_FILE_KEYS = ("text.lexicon", "text.vocabulary")
+
+
+def load_recipe(recipe: RecipeLike = DEFAULT, overrides: Mapping[str, object] | None = None) -> Recipe:
+    """Return a built-in recipe by name, or one from a TOML file, with overrides such as `{"mel.n_mels": 100}`.
+
+    A Recipe may stand in for the name. An override may also be text, as after `--set`; "none" turns a setting off.
+    """
+    settings = recipe.settings() if isinstance(recipe, Recipe) else _read(os.fspath(recipe), Path(), MAX_BASES)
+    sections: dict[str, dict[str, object]] = {}
+    for key, value in (settings | _typed(overrides or {}, Path())).items():
+        section, name = key.split(".")
+        sections.setdefault(section, {})[name] = value
+    try:
+        loaded = msgspec.convert(sections, Recipe)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"The recipe is not valid: {error}. Make recipes with melmill.load_recipe.") from None
+    validate(loaded)
+    return loaded
+
+
+def builtin_recipes() -> dict[str, str]:
+    """Return each built-in recipe's name and description, which is its file's first line."""
+    paths = sorted(_BUILTIN.glob("*.toml"), key=lambda path: path.stem)
+    return {path.stem: path.read_text("utf-8").partition("\n")[0].lstrip("# ") for path in paths}
+
+
+def to_toml(recipe: Recipe) -> str:
+    """Return every setting, as a file that `load_recipe` reads back."""
+    sections = msgspec.to_builtins(recipe).items()
+    return tomli_w.dumps({name: {k: "none" if v is None else v for k, v in keys.items()} for name, keys in sections})
+
+
+def _read(name: str, folder: Path, bases_left: int) -> dict[str, object]:
+    """Return a file's settings on top of its base's. The specs' defaults are those of the default recipe."""
+    names = builtin_recipes()
+    path = _BUILTIN / f"{name.lower()}.toml" if name.lower() in names else folder / name
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name.)
+        raise UsageError(
+            f"{name!r} is neither a recipe file nor a built-in recipe.{_hint(name, names)} "
+            f"The built-in ones are: {', '.join(names)}."
+        )
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"It is over {MAX_BYTES >> 20} MB, too large for a recipe. Is it the right file?")
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+        base = table.pop("base", None)
+        if isinstance(table.get("pitch"), dict):
+            table["pitch"].setdefault("enabled", True)
+        settings = _typed(table, path.parent)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{path} cannot be read as UTF-8 TOML: {error}. `melmill recipes hifigan` prints one."
+        ) from None
+    if base is None:
+        return settings
+    if not isinstance(base, str) or not bases_left:
+        raise UsageError(f"{path}: base must name another recipe, in a chain of at most {MAX_BASES} with no loop.")
+    return _read(base, path.parent, bases_left - 1) | settings
+
+
+def _typed(table: Mapping[str, Any], folder: Path) -> dict[str, object]:
+    """Check keys and values, given dotted or by section. Files that they name are relative to `folder`."""
+    settings = {}
+    for name, entry in table.items():
+        pairs = [(f"{name}.{k}", v) for k, v in entry.items()] if isinstance(entry, Mapping) else [(name, entry)]
+        for key, value in pairs:
+            if key not in _TYPES:
+                hint = _hint(str(key), _TYPES)
+                raise UsageError(f"{key!r} is not a recipe key.{hint} `melmill recipes hifigan` lists them all.")
+            settings[key] = typed = _convert(key, value)
+            if key in _FILE_KEYS and typed is not None:
+                settings[key] = str((folder / Path(typed).expanduser()).absolute())
+    return settings
+
+
+def _convert(key: str, value: Any) -> Any:
+    plain = value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
+    if isinstance(plain, str):
+        plain = plain.strip().strip("\"'")
+        if plain.lower() in ("none", "null"):
+            plain = None
+        elif key == "mel.clip":
+            plain = [end.strip() for end in plain.strip("[]()").split(",")]
+    try:
+        return msgspec.convert(plain, _TYPES[key], strict=False)
+    except msgspec.ValidationError as error:
+        kind = msgspec.inspect.type_info(_TYPES[key])
+        choices = [str(choice) for part in getattr(kind, "types", [kind]) for choice in getattr(part, "values", [])]
+        remedy = f"Use one of: {', '.join(choices)}" if choices else error
+        raise UsageError(f"{key} cannot be {value!r}. {remedy}.") from None
+
+
+def _hint(wrong: str, known: Iterable[str]) -> str:
+    close = [key for key in known if key.endswith("." + wrong.rpartition(".")[2])]
+    close = close or difflib.get_close_matches(wrong[:100], known, n=1)
+    return f" Did you mean {' or '.join(close)}?" if close else ""

@@ -1,0 +1,172 @@
+"""Every setting that changes a value in a batch, as frozen values. docs/recipes.md explains each key."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from melmill.errors import UsageError
+from melmill.hashing import fingerprint
+
+Hertz = Annotated[float, Meta(ge=0)]
+Rate = Annotated[int, Meta(ge=1_000, le=384_000)]
+Samples = Annotated[int, Meta(ge=1, le=65_536)]
+Positive = Annotated[float, Meta(gt=0)]
+NonNegative = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Level = Annotated[float, Meta(ge=-99, le=0)]
+Symbol = Annotated[str, Meta(min_length=1)]
+Scope = Literal["corpus", "speaker"]
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A section of a recipe."""
+
+
+class AudioSpec(Spec, frozen=True, kw_only=True):
+    """How a recording becomes the samples in a store: downmix, resample, trim, gain, added silence."""
+
+    sample_rate: Rate = 22050
+    channels: Literal["mean", "first"] = "mean"
+    trim_db: Positive | None = None
+    trim_frame_length: Samples = 2048
+    trim_hop_length: Samples = 512
+    trim_edges: NonNegative = 0.0  # Seconds cut from each end before silence is looked for.
+    peak: Annotated[float, Meta(gt=0, le=1)] | None = None
+    loudness: Level | None = None  # LUFS, by EBU R128.
+    rms_db: Level | None = None
+    pad_samples: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
+    encoding: Literal["auto", "pcm16", "float32", "flac"] = "auto"
+    max_seconds: Positive = 300.0
+
+
+class MelSpec(Spec, frozen=True, kw_only=True):
+    """The transform: clip((log(floor(filters @ root(|STFT|² + epsilon))) - mean) / std)."""
+
+    n_fft: Annotated[int, Meta(ge=16, le=32_768)] = 1024
+    hop_length: Samples = 256
+    win_length: Annotated[int, Meta(ge=2)] = 1024
+    n_mels: Annotated[int, Meta(ge=1, le=1024)] = 80
+    fmin: Hertz = 0.0
+    fmax: Hertz | None = 8000.0  # None is half the rate.
+    scale: Literal["slaney", "htk"] = "slaney"
+    norm: Literal["area"] | None = "area"
+    filter_rate: Rate | None = None  # The rate that the filter bank is built for, if not the audio's.
+    preemphasis: Share = 0.0
+    padding: Literal["same", "center", "window"] | None = "same"
+    pad_mode: Literal["reflect", "constant"] = "reflect"
+    frame_multiple: Annotated[int, Meta(ge=1, le=64)] = 1  # The frame count is rounded down to it.
+    power: Literal[1, 2] = 1
+    epsilon: NonNegative = 1e-9
+    power_floor: NonNegative = 0.0
+    log: Literal["ln", "log10", "db"] | None = "ln"
+    floor: Annotated[float, Meta(ge=1e-30)] = 1e-5
+    floor_mode: Literal["clamp", "add"] = "clamp"
+    mean: float = 0.0
+    std: Positive = 1.0
+    clip: tuple[float, float] | None = None
+    compress_linear: bool = False  # Whether `linear` too goes through log, mean, std and clip.
+    normalize: Scope | None = None
+    store: Literal["float32", "float16"] | None = None
+
+
+class TextSpec(Spec, frozen=True, kw_only=True):
+    """How a transcript becomes tokens."""
+
+    frontend: Literal["characters", "english", "arpabet", "espeak", "phones", "lexicon"] = "characters"
+    lowercase: bool = False
+    language: str = "en-us"  # For espeak, where an utterance names none.
+    lexicon: str | None = None
+    vocabulary: str | None = None
+    p_pronunciation: Share = 1.0
+    bos: bool = False
+    eos: bool = False
+    blank: bool = False
+
+
+class PitchSpec(Spec, frozen=True, kw_only=True):
+    """Where to look for a voice's fundamental, and the form in which to serve it."""
+
+    enabled: bool = False
+    fmin: Annotated[float, Meta(ge=20)] = 65.0
+    fmax: Hertz = 1100.0
+    voicing_threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.45
+    silence_threshold: Annotated[float, Meta(gt=0, lt=1)] = 0.03
+    interpolate: bool = False
+    log: bool = False
+    normalize: Scope | None = None
+
+
+class EnergySpec(Spec, frozen=True, kw_only=True):
+    """The form in which to serve each frame's energy."""
+
+    normalize: Scope | None = None
+
+
+class DurationsSpec(Spec, frozen=True, kw_only=True):
+    """How labelled times become frames."""
+
+    silence: Symbol = "sil"
+    tolerance: NonNegative = 0.1  # Seconds by which the labels' end may miss the audio's.
+    tier: str | None = None
+    rounding: Literal["center", "ceiling"] = "center"
+
+
+class Recipe(Spec, frozen=True, kw_only=True):
+    """Every setting that changes a value in a batch. Make one with `melmill.load_recipe`."""
+
+    audio: AudioSpec = AudioSpec()
+    mel: MelSpec = MelSpec()
+    text: TextSpec = TextSpec()
+    pitch: PitchSpec = PitchSpec()
+    energy: EnergySpec = EnergySpec()
+    durations: DurationsSpec = DurationsSpec()
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash that is equal for equal recipes."""
+        return fingerprint(self)
+
+    def settings(self) -> dict[str, object]:
+        """Return every value under its dotted key."""
+        sections = msgspec.to_builtins(self)
+        return {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
+
+
+def validate(recipe: Recipe) -> None:
+    """Refuse settings that cannot work together."""
+    audio, mel, text, pitch = recipe.audio, recipe.mel, recipe.text, recipe.pitch
+    for key, value in recipe.settings().items():
+        if any(isinstance(x, float) and not math.isfinite(x) for x in (value if isinstance(value, tuple) else [value])):
+            raise UsageError(f"{key} is {value}. Give a finite number.")
+    nyquist = (mel.filter_rate or audio.sample_rate) / 2
+    fmax = nyquist if mel.fmax is None else mel.fmax
+    span = mel.win_length if mel.padding == "window" else mel.n_fft
+    faults = {
+        f"mel.win_length ({mel.win_length}) is over mel.n_fft ({mel.n_fft}). "
+        f"Set mel.win_length to at most {mel.n_fft}, or raise mel.n_fft.": mel.win_length > mel.n_fft,
+        f"mel.fmax ({fmax:g} Hz) is over the Nyquist frequency, half the sample rate ({nyquist:g} Hz). "
+        f"Set mel.fmax to at most {nyquist:g}, or raise audio.sample_rate.": fmax > nyquist,
+        f"mel.fmin ({mel.fmin:g} Hz) is not under mel.fmax ({fmax:g} Hz). Lower mel.fmin.": mel.fmin >= fmax,
+        f"mel.hop_length ({mel.hop_length}) is over the frame's {span} samples, so mel.padding={mel.padding} would "
+        "be negative. Lower mel.hop_length, or set mel.padding=center.": (
+            mel.padding in ("same", "window") and mel.hop_length > span
+        ),
+        "mel.clip must be [lowest, highest]. Swap its ends.": mel.clip is not None and mel.clip[0] >= mel.clip[1],
+        "audio.peak, audio.loudness and audio.rms_db each set the gain. Keep one of them.": (
+            sum(gain is not None for gain in (audio.peak, audio.loudness, audio.rms_db)) > 1
+        ),
+        f"pitch.fmin ({pitch.fmin:g} Hz) is not under pitch.fmax ({pitch.fmax:g} Hz). Lower pitch.fmin.": (
+            pitch.fmin >= pitch.fmax
+        ),
+        f"pitch.fmax ({pitch.fmax:g} Hz) is over the Nyquist frequency ({audio.sample_rate / 2:g} Hz). Lower it.": (
+            pitch.fmax > audio.sample_rate / 2
+        ),
+        "text.frontend=lexicon needs a dictionary. Set text.lexicon to its file.": (
+            text.frontend == "lexicon" and text.lexicon is None
+        ),
+    }
+    for message, fault in faults.items():
+        if fault:
+            raise UsageError(message)

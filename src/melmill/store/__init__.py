@@ -1,0 +1,1 @@
+"""A prepared corpus on disk; docs/store-format.md describes it."""

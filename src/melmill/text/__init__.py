@@ -1,0 +1,1 @@
+"""From transcripts to symbols, and from symbols to ids."""

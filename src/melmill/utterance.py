@@ -1,0 +1,53 @@
+"""One row of a corpus, as its reader found it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from melmill.errors import Kind, Problem
+
+
+class Embedded(msgspec.Struct, frozen=True):
+    """A whole encoded audio file in a cell of a Parquet table: `column` is a struct with the field `bytes`."""
+
+    path: Path
+    column: str
+    row_group: int
+    row: int
+
+
+class Utterance(msgspec.Struct, frozen=True):
+    """Where an utterance's audio is, and what is known of it. It holds no samples.
+
+    `start` and `end` pick a span of the recording, in seconds, and `channel` one of its channels.
+    `times` gives each of `phones` its start and end, in seconds from `start`; `alignment` names a
+    TextGrid or label file that gives both. `labels` keeps anything else, such as age, gender or notes.
+    `path` and `line` say where the corpus lists the utterance.
+    """
+
+    id: str
+    audio: str | Path | Embedded
+    text: str = ""
+    speaker: str = ""
+    language: str = ""
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None
+    phones: Sequence[str] = ()
+    times: Sequence[tuple[float, float]] = ()
+    alignment: str | Path | None = None
+    labels: Mapping[str, str] = {}
+    path: str | Path | None = None
+    line: int | None = None
+
+    @property
+    def file(self) -> Path:
+        """The file that holds the audio."""
+        return self.audio.path if isinstance(self.audio, Embedded) else Path(self.audio)
+
+    def problem(self, kind: Kind, message: str, severity: Literal["error", "warning"] = "error") -> Problem:
+        """Return a Problem that points at the line that lists this utterance, or else at its audio."""
+        path = str(self.path or self.file)
+        return Problem(id=self.id, kind=kind, severity=severity, path=path, line=self.line, message=message)
