@@ -1,0 +1,31 @@
+"""What a caller hands to `mel` or `pitch`, checked and put in the form that the kernels read."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from melmill.errors import DataError
+from melmill.fields import Array
+from melmill.recipe import Recipe, RecipeLike, load_recipe
+
+_MAX_LEVEL = 1e12  # Far over any recording, and the squared spectrum still fits a float32.
+
+
+def as_recipe(recipe: RecipeLike) -> Recipe:
+    return recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+
+
+def as_clip(audio: ArrayLike, shortest: int) -> Array:
+    """Return one channel of at least `shortest` finite samples, as contiguous int16 or float32."""
+    clip = np.asarray(audio)
+    if clip.ndim != 1:
+        raise DataError(f"The audio has shape {clip.shape}. Give one channel as a 1-D array: mix down, or pick one.")
+    if len(clip) < shortest:
+        raise DataError(f"The audio has {len(clip)} samples, and this recipe needs at least {shortest}. Pad it.")
+    if clip.dtype.kind == "i" and clip.itemsize == 2:
+        return np.ascontiguousarray(clip, np.int16)
+    if clip.dtype.kind != "f":
+        raise DataError(f"The audio is {clip.dtype}, whose full scale is unknown. Give floats in -1..1, or int16.")
+    clip = np.ascontiguousarray(clip, np.float32)
+    if not (clip.min() > -_MAX_LEVEL and clip.max() < _MAX_LEVEL):
+        raise DataError("The audio holds NaN, infinity or values far outside -1..1. Repair or replace it.")
+    return clip

@@ -1,0 +1,198 @@
+"""The spectrogram kernel: a block of frames goes from samples to log-mel without leaving the cache.
+
+`plain.py` defines the arithmetic. No value depends on the lane that computes it, or on the other lanes.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from melmill.audio import fft
+from melmill.audio.filters import Doubles, hann
+from melmill.audio.framing import padding
+from melmill.audio.lanes import (
+    LANES,
+    QUAD,
+    compiled,
+    inlined,
+    load,
+    log,
+    maximum,
+    minimum,
+    pointer,
+    pointer_at,
+    read_quad,
+    rows_at,
+    shift,
+    splat,
+    sqrt,
+    store,
+    write_quad,
+)
+from melmill.audio.plain import LOG_FACTORS, Feature
+from melmill.audio.staging import Frames, aligned, scratch, stage
+from melmill.fields import Array, round_up
+from melmill.recipe import MelSpec
+
+_AS_IS, _ROOT, _LOG = range(3)
+
+
+class Bank(NamedTuple):
+    """Sparse filters: band b weighs the bins from `firsts[b]` on by `weights[ends[b - 1]:ends[b]]`, four at a time."""
+
+    firsts: Array
+    ends: Array
+    weights: Array
+
+
+class Curve(NamedTuple):
+    """clip(f(x) × scale + offset), where f is nothing, the root, or ln(max(x + added, floor))."""
+
+    function: int = _AS_IS
+    added: float = 0.0
+    floor: float = 0.0
+    scale: float = 1.0
+    offset: float = 0.0
+    low: float = -np.inf
+    high: float = np.inf
+
+
+class Tables(NamedTuple):
+    """All that the kernel needs to know of one feature of one recipe."""
+
+    frames: Frames
+    window: Array
+    plan: fft.Plan
+    bins: int  # The bins that anything uses.
+    epsilon: float
+    power_floor: float
+    root: bool
+    bank: Bank
+    curve: Curve
+    width: int
+
+
+def make_tables(spec: MelSpec, filters: Doubles, feature: Feature) -> Tables:
+    bins = spec.n_fft // 2 + 1
+    weights = {"mel": filters, "linear": filters[:0], "energy": np.ones((1, bins))}[feature]
+    curve = Curve()
+    if feature == "energy":
+        curve = Curve(_ROOT)
+    elif feature == "mel" or spec.compress_linear:
+        added = spec.floor if spec.floor_mode == "add" else 0.0
+        scale = (LOG_FACTORS[spec.log] if spec.log else 1) / spec.std
+        limits = spec.clip or (-np.inf, np.inf)
+        curve = Curve(_LOG if spec.log else _AS_IS, added, spec.floor, scale, -spec.mean / spec.std, *limits)
+    return Tables(
+        frames=Frames(spec.n_fft, spec.hop_length, padding(spec)[0], spec.pad_mode == "reflect", spec.preemphasis),
+        window=(hann(spec) / 2).astype(np.float32),  # Untangling doubles every bin.
+        plan=fft.plan_fft(spec.n_fft),
+        bins=int(np.flatnonzero(weights.any(axis=0)).max(initial=0)) + 1 if len(weights) else bins,
+        epsilon=spec.epsilon if feature != "energy" else 0.0,
+        power_floor=spec.power_floor if feature != "energy" else 0.0,
+        root=spec.power == 1 and feature != "energy",
+        bank=_sparse(weights),
+        curve=curve,
+        width=len(weights) or bins,
+    )
+
+
+def _sparse(filters: Doubles) -> Bank:
+    firsts, runs = [], [np.zeros(0)]
+    for band in filters:
+        run = np.trim_zeros(band)
+        firsts.append(np.argmax(band != 0))
+        runs.append(np.pad(run, (0, round_up(len(run), QUAD) - len(run))))
+    ends = np.cumsum([len(run) for run in runs])[1:]
+    return Bank(np.array(firsts, np.int32), ends.astype(np.int32), np.concatenate(runs).astype(np.float32))
+
+
+def run(tables: Tables, jobs: Array) -> None:
+    """Compute the jobs' frames into their targets."""
+    size = tables.frames.size
+    memory = scratch(tables.plan.work + (size + size // 2 + QUAD + tables.width) * LANES)
+    _run(tables, jobs, memory, np.empty(2 * LANES, np.int64))
+
+
+@compiled
+def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
+    work = aligned(memory)
+    sizes = shift(work, tables.plan.work)
+    bands = shift(sizes, (tables.frames.size // 2 + QUAD) * LANES)
+    staged = shift(bands, tables.width * LANES)
+    sources, targets = pointer(addresses), shift(pointer(addresses), LANES)
+    for spare in range(tables.bins, tables.bins + QUAD - 1):  # A band's last weights are zeros that may reach here.
+        store(sizes, spare * LANES, splat(0))
+    job, done = np.int64(0), np.int64(0)
+    while job < len(jobs):
+        job, done, _ = stage(jobs, job, done, tables.frames, tables.width, staged, sources, targets)
+        _window(sources, pointer(tables.window), tables.plan, work)
+        fft.transform(tables.plan, work)
+        _measure(work, tables, sizes)
+        values = sizes
+        if len(tables.bank.firsts):
+            _filter(sizes, tables.bank, bands)
+            values = bands
+        _shape(values, tables.width, tables.curve)
+        _write(values, tables.width, targets)
+
+
+@inlined
+def _window(sources: Any, window: Any, plan: fft.Plan, work: Any) -> None:
+    rows, quads = rows_at(sources), pointer(plan.quads)
+    for quad in range(len(plan.quads)):
+        i, at = quad * QUAD, shift(work, quads[quad])
+        a, b, c, d = read_quad(rows, i)
+        store(at, 0, a * splat(window[i]))
+        store(at, LANES, b * splat(window[i + 1]))
+        store(at, 2 * LANES, c * splat(window[i + 2]))
+        store(at, 3 * LANES, d * splat(window[i + 3]))
+
+
+@inlined
+def _measure(work: Any, tables: Tables, sizes: Any) -> None:
+    """Give each bin its magnitude, or its power."""
+    order, turns, points = pointer(tables.plan.order), pointer(tables.plan.turns), tables.frames.size // 2
+    epsilon, floor = splat(tables.epsilon), splat(tables.power_floor)
+    for k in range(min(points // 2 + 1, tables.bins)):
+        re, im, mirror_re, mirror_im = fft.untangle(work, order, turns, k, points)
+        power = maximum(re * re + (im * im + epsilon), floor)
+        store(sizes, k * LANES, sqrt(power) if tables.root else power)
+        if points - k < tables.bins:
+            power = maximum(mirror_re * mirror_re + (mirror_im * mirror_im + epsilon), floor)
+            store(sizes, (points - k) * LANES, sqrt(power) if tables.root else power)
+
+
+@inlined
+def _filter(sizes: Any, bank: Bank, bands: Any) -> None:
+    firsts, ends, weights, w = pointer(bank.firsts), pointer(bank.ends), pointer(bank.weights), 0
+    for band in range(len(bank.firsts)):
+        total, at = splat(0), shift(sizes, firsts[band] * LANES)
+        while w < ends[band]:
+            pair = load(at, 0) * splat(weights[w]) + load(at, LANES) * splat(weights[w + 1])
+            pair = pair + load(at, 2 * LANES) * splat(weights[w + 2]) + load(at, 3 * LANES) * splat(weights[w + 3])
+            total, at, w = total + pair, shift(at, QUAD * LANES), w + QUAD
+        store(bands, band * LANES, total)
+
+
+@inlined
+def _shape(values: Any, width: int, curve: Curve) -> None:
+    added, floor, low, high = splat(curve.added), splat(curve.floor), splat(curve.low), splat(curve.high)
+    scale, offset = splat(curve.scale), splat(curve.offset)
+    for at in range(0, width * LANES, LANES):
+        value = load(values, at)
+        if curve.function == _LOG:
+            value = log(maximum(value + added, floor))
+        elif curve.function == _ROOT:
+            value = sqrt(value)
+        store(values, at, minimum(maximum(value * scale + offset, low), high))
+
+
+@inlined
+def _write(values: Any, width: int, targets: Any) -> None:
+    rows, whole = rows_at(targets), width - width % QUAD
+    for column in range(0, whole, QUAD):
+        write_quad(rows, column, shift(values, column * LANES))
+    for column in range(whole, width):
+        for lane in range(LANES):
+            pointer_at(targets[lane], np.float32)[column] = values[column * LANES + lane]

@@ -1,0 +1,92 @@
+"""Mel and linear spectrograms and energy, of one clip or straight into a padded batch."""
+
+import functools
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from melmill.audio import fft, kernel, plain
+from melmill.audio.clips import as_clip, as_recipe
+from melmill.audio.filters import mel_filters
+from melmill.audio.framing import frame_count, min_samples
+from melmill.audio.plain import Feature
+from melmill.audio.staging import make_jobs
+from melmill.errors import DataError, UsageError
+from melmill.fields import Array
+from melmill.recipe import DEFAULT, MelSpec, Recipe, RecipeLike
+
+_PLAIN_SAMPLES = 1 << 18  # The numpy path works on this many windowed samples at a time, to bound its memory.
+
+
+def mel(audio: ArrayLike, recipe: RecipeLike = DEFAULT) -> Array:
+    """Return the mel spectrogram of a mono clip at the recipe's rate: [frames, bands], float32.
+
+    `audio` is floating point in -1..1, or int16. This is the transform alone: the recipe's gain, trimming and added
+    silence are applied by `prepare`, and `mel.normalize` by the loader.
+    """
+    return transform(as_recipe(recipe), "mel")(audio)
+
+
+def transform(recipe: Recipe, feature: Feature) -> "Transform":
+    """Return a recipe's transform. It may be shared between threads."""
+    return _transform(recipe.mel, recipe.audio.sample_rate, feature)
+
+
+class Transform:
+    """One feature of one recipe. A frame holds `width` values, which are `silence` where the clip is all zeros."""
+
+    def __init__(self, spec: MelSpec, sample_rate: int, feature: Feature) -> None:
+        self._spec = msgspec.structs.replace(spec, preemphasis=0.0) if feature == "energy" else spec
+        self._feature = feature
+        self._filters = mel_filters(spec, sample_rate)
+        self._tables = kernel.make_tables(self._spec, self._filters, feature) if fft.supports(spec.n_fft) else None
+        self._shortest = min_samples(spec)
+        self.silence = plain.features(np.zeros((1, spec.n_fft // 2 + 1)), spec, self._filters, feature)[0]
+        self.silence = self.silence.astype(np.float32)
+        self.width = len(self.silence)
+
+    def __call__(self, audio: ArrayLike) -> Array:
+        """Return [frames, width] float32."""
+        clip = as_clip(audio, self._shortest)
+        out = np.empty((1, frame_count(len(clip), self._spec), self.width), np.float32)
+        self.write([clip], [0], [out.shape[1]], out)
+        return out[0]
+
+    def batch(self, clips: Sequence[ArrayLike], length: int, fill: ArrayLike | None = None) -> Array:
+        """Return [clips, length, width] float32: each clip's frames, and then `fill` or silence."""
+        checked = [as_clip(clip, self._shortest) for clip in clips]
+        counts = [frame_count(len(clip), self._spec) for clip in checked]
+        out = np.empty((len(checked), length, self.width), np.float32)
+        self.write(checked, [0] * len(checked), counts, out)
+        for row, count in zip(out, counts, strict=True):
+            row[count:] = self.silence if fill is None else fill
+        return out
+
+    def write(self, clips: Sequence[Array], firsts: Sequence[int], counts: Sequence[int], out: Array) -> None:
+        """Write `counts[i]` frames of clip i, from frame `firsts[i]` on, at the start of `out[i]`.
+
+        The clips are finite, contiguous int16 or float32, and `out` is contiguous float32.
+        """
+        if len(out) != len(clips) or out.shape[2] != self.width or max(counts, default=0) > out.shape[1]:
+            raise UsageError(f"{max(counts)} frames do not fit a batch of shape {out.shape}. Make it longer.")
+        if min(counts, default=1) < 1:
+            raise DataError(f"A clip has no frame: it needs at least {self._shortest} samples.")
+        if self._tables is None:
+            for clip, first, count, row in zip(clips, firsts, counts, out, strict=True):
+                self._write_plain(clip, first, row[:count])
+        elif clips:
+            start, stride = out.ctypes.data, out.strides[0]
+            targets = range(start, start + len(clips) * stride, stride)
+            kernel.run(self._tables, make_jobs(clips, firsts, counts, targets))
+
+    def _write_plain(self, clip: Array, first: int, rows: Array) -> None:
+        step = _PLAIN_SAMPLES // max(self._spec.n_fft, self._spec.hop_length)
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step]
+            spectrum = plain.stft(clip, self._spec, first + start, len(part))
+            part[:] = plain.features(spectrum, self._spec, self._filters, self._feature)
+
+
+_transform = functools.lru_cache(maxsize=32)(Transform)

@@ -1,0 +1,103 @@
+"""From clips in memory to a block of frames, one for each lane.
+
+Only the stretch that a block needs is copied: widened from PCM16, pre-emphasised, and padded at a clip's ends.
+A block that a clip leaves unfilled takes frames from the next clip.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from melmill.audio.lanes import LANES, address_of, inlined, pointer, pointer_at, shift
+from melmill.audio.plain import PCM_SCALE
+from melmill.fields import Array
+
+# The columns of a table of jobs. A job is a run of frames of one clip, and the rows that receive their values.
+SOURCE, IS_PCM, LENGTH, FIRST, COUNT, TARGET = range(6)
+_CACHE_LINE = 16  # In floats.
+
+
+class Frames(NamedTuple):
+    """Frame t holds `size` samples from t × `hop` - `before`. Outside the clip, they are its reflection or zero."""
+
+    size: int
+    hop: int
+    before: int
+    reflect: bool
+    preemphasis: float
+
+
+def make_jobs(clips: Sequence[Array], firsts: Any, counts: Any, targets: Any) -> Array:
+    """Describe contiguous int16 or float32 clips by address. The caller keeps them alive."""
+    jobs = np.empty((len(clips), 6), np.int64)
+    jobs[:, :FIRST] = [(clip.ctypes.data, clip.itemsize == 2, len(clip)) for clip in clips]
+    jobs[:, FIRST], jobs[:, COUNT], jobs[:, TARGET] = firsts, counts, targets
+    return jobs
+
+
+def scratch(floats: int) -> Array:
+    """Return working memory, with room for `aligned`."""
+    return np.empty(floats + _CACHE_LINE, np.float32)
+
+
+@inlined
+def aligned(memory: Array) -> Any:
+    start = pointer(memory)
+    return shift(start, -(address_of(start) // 4) % _CACHE_LINE)
+
+
+@inlined
+def _sample(source: Any, length: int, i: int, scale: Any, frames: Frames) -> Any:
+    if not 0 <= i < length:
+        i = -i if i < 0 else 2 * (length - 1) - i
+        if not (frames.reflect and 0 <= i < length):
+            return np.float32(0)
+    earlier = np.float32(source[i - 1]) if i else np.float32(0)
+    return (np.float32(source[i]) - np.float32(frames.preemphasis) * earlier) * scale
+
+
+@inlined
+def _copy(source: Any, length: int, scale: Any, start: int, count: int, frames: Frames, out: Any) -> None:
+    low = min(max(1 - start, 0), count)  # From `low` to `high`, a sample and the one before it are in the clip.
+    high = max(min(length - start, count), low)
+    inner, target, factor = shift(source, start + low), shift(out, low), np.float32(frames.preemphasis)
+    if factor:
+        for i in range(high - low):
+            target[i] = (np.float32(inner[i]) - factor * np.float32(inner[i - 1])) * scale
+    else:
+        for i in range(high - low):
+            target[i] = np.float32(inner[i]) * scale
+    for edge in range(low + count - high):
+        i = edge if edge < low else edge - low + high
+        out[i] = _sample(source, length, start + i, scale, frames)
+
+
+@inlined
+def stage(
+    jobs: Array, job: int, done: int, frames: Frames, row: int, staged: Any, sources: Any, targets: Any
+) -> tuple[int, int, int]:
+    """Stage the next frames, `done` frames into `job`, in `staged`, which holds LANES frames.
+
+    Each lane gets the address of its samples in `sources`, and of its `row` floats of output in `targets`.
+    Spare lanes repeat the first, so they write its values again. Return the new `job` and `done`, and the lanes used.
+    """
+    lane = 0
+    while lane < LANES and job < len(jobs):
+        entry = shift(pointer(jobs), job * jobs.shape[1])
+        run = min(LANES - lane if frames.hop <= frames.size else 1, entry[COUNT] - done)
+        start, count = (entry[FIRST] + done) * frames.hop - frames.before, (run - 1) * frames.hop + frames.size
+        if entry[IS_PCM]:
+            scale = np.float32(1 / PCM_SCALE)
+            _copy(pointer_at(entry[SOURCE], np.int16), entry[LENGTH], scale, start, count, frames, staged)
+        else:
+            _copy(pointer_at(entry[SOURCE], np.float32), entry[LENGTH], np.float32(1), start, count, frames, staged)
+        for i in range(run):
+            sources[lane + i] = address_of(shift(staged, i * frames.hop))
+            targets[lane + i] = entry[TARGET] + 4 * row * (done + i)
+        staged, lane, done = shift(staged, count), lane + run, done + run
+        if done == entry[COUNT]:
+            job, done = job + 1, 0
+    for spare in range(lane, LANES):
+        sources[spare], targets[spare] = sources[0], targets[0]
+    return job, done, lane
