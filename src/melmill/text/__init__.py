@@ -1,1 +1,1 @@
-"""From transcripts to symbols, and from symbols to ids."""
+"""Transcripts to symbols, and symbols to ids."""

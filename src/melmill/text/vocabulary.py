@@ -1,0 +1,141 @@
+"""Symbols and their ids, and the files that fix them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from melmill.errors import NotFoundError, UsageError
+from melmill.text.files import PathLike, read_text
+
+PAD, BOS, EOS, BLANK = "<pad>", "<bos>", "<eos>", "<blank>"
+MAX_SYMBOLS = 1_000_000
+
+_NUMBERED = re.compile(r"(.+?)[ \t,;|](\d{1,9})\s*")
+_PADDING = re.compile(r"<.+>|\[.+\]|_*pad(ding)?_*|[_$#*~^@|∅]?", re.IGNORECASE)
+
+
+class Vocabulary:
+    """An immutable list of symbols. A symbol's position is its id, and id 0 is padding.
+
+    A symbol that is listed twice has the later id, as in the symbol tables of VITS and its descendants.
+    """
+
+    __slots__ = ("_ids", "_symbols")
+
+    def __init__(self, symbols: Iterable[str] = ()) -> None:
+        self._symbols = tuple(symbols) or (PAD,)
+        self._ids = {symbol: position for position, symbol in enumerate(self._symbols)}
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """Every symbol, in the order of their ids."""
+        return self._symbols
+
+    def __len__(self) -> int:
+        return len(self._symbols)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._symbols)
+
+    def __contains__(self, symbol: object) -> bool:
+        return symbol in self._ids
+
+    def __getitem__(self, symbol: str) -> int:
+        try:
+            return self._ids[symbol]
+        except KeyError:
+            raise NotFoundError(f"The vocabulary has no symbol {describe(str(symbol))}.") from None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Vocabulary) and self._symbols == other._symbols
+
+    def __hash__(self) -> int:
+        return hash(self._symbols)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({len(self)} symbols)"
+
+    def extended(self, more: Iterable[str]) -> "Vocabulary":
+        """Return this vocabulary with the new symbols after the old, sorted, so that no id changes."""
+        new = set(more).difference(self._ids)
+        return Vocabulary((*self._symbols, *sorted(new))) if new else self
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Vocabulary":
+        """Read a file of one symbol (and perhaps its id) a line, a JSON list or map, or a saved tokenizer."""
+        text = read_text(path, "vocabulary")
+        try:
+            is_json = Path(path).suffix.lower() == ".json" or re.match(r'\s*[\[{]\s*".*"', text)
+            symbols = _from_json(text) if is_json else _from_lines(text)
+            if not 1 < len(symbols) <= MAX_SYMBOLS:
+                raise UsageError(f"It must list padding, then 1 to {MAX_SYMBOLS:,} symbols, one on each line.")
+            if not _PADDING.fullmatch(symbols[0]):
+                raise UsageError(
+                    f"Id 0 is padding, but here it is {describe(symbols[0])}. If that is your model's padding, rename "
+                    f"it {PAD}. If not, put {PAD} before it, which adds 1 to every id; or remove it, if it is a title."
+                )
+        except UsageError as error:
+            raise UsageError(f"The vocabulary {path} cannot be used. {error}") from None
+        return cls(symbols)
+
+    def write(self, path: PathLike) -> None:
+        """Write a JSON list, which `read` reads back whatever the symbols are."""
+        try:
+            Path(path).write_bytes(msgspec.json.format(msgspec.json.encode(self._symbols)) + b"\n")
+        except OSError as error:
+            raise UsageError(f"{path} cannot be written: {error.strerror}. Choose another path.") from None
+
+
+def describe(symbol: str) -> str:
+    """Name a symbol so that even an invisible one can be found: 'é' (U+00E9 LATIN SMALL LETTER E WITH ACUTE)."""
+    points = " ".join(f"U+{ord(character):04X}" for character in symbol[:8])
+    name = unicodedata.name(symbol, "") if len(symbol) == 1 else ""
+    return f"{symbol[:40]!r} ({f'{points} {name}'.strip()})"
+
+
+def _from_lines(text: str) -> list[str]:
+    lines = [line for line in text.split("\n") if line]
+    while lines and lines[-1].isspace() and any(line.isspace() for line in lines[:-1]):
+        lines.pop()
+    numbered = [_NUMBERED.fullmatch(line) for line in lines]
+    if 2 * sum(map(bool, numbered)) > len(lines):
+        if not all(numbered):
+            raise UsageError(f"Most lines are a symbol and its id, but not {lines[numbered.index(None)][:40]!r}.")
+        return _from_ids((_trimmed(match[1]), int(match[2])) for match in numbered if match)
+    if "\n\n" in text.strip("\n"):
+        line = text.count("\n", 0, text.index("\n\n", len(text) - len(text.lstrip("\n")))) + 2
+        raise UsageError(
+            f"Line {line} is empty, so the later ids are in doubt. Type the space symbol there, or remove it."
+        )
+    return [_trimmed(line) for line in lines]
+
+
+def _trimmed(line: str) -> str:
+    symbol = line.strip(" \t") or line[0]
+    return " " if symbol.lower() == "<space>" else symbol
+
+
+def _from_json(text: str) -> list[str]:
+    try:
+        table: Any = msgspec.json.decode(text)
+        if isinstance(table, dict) and isinstance(table.get("vocabulary"), list):
+            table = table["vocabulary"]
+        table = msgspec.convert(table, list[str] | dict[str, int], strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f'{error}. As JSON, it must be like ["{PAD}", "a"] or {{"{PAD}": 0, "a": 1}}.') from None
+    return table if isinstance(table, list) else _from_ids(table.items())
+
+
+def _from_ids(pairs: Iterable[tuple[str, int]]) -> list[str]:
+    by_id: dict[int, str] = {}
+    for symbol, number in pairs:
+        if not 0 <= number < MAX_SYMBOLS:
+            raise UsageError(f"{describe(symbol)} has the id {number}. Ids run from 0 to {MAX_SYMBOLS - 1:,}.")
+        if by_id.setdefault(number, symbol) != symbol:
+            raise UsageError(f"{describe(by_id[number])} and {describe(symbol)} share the id {number}. Keep one.")
+    by_id.setdefault(0, PAD)
+    return [by_id.get(number, f"<unused-{number}>") for number in range(max(by_id) + 1)]
