@@ -1,0 +1,135 @@
+"""From an utterance's file to its samples, or to the reason why it has none."""
+
+import functools
+import io
+import math
+import os
+import re
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from melmill.errors import Kind, UnusableError
+from melmill.fields import Array
+from melmill.utterance import Embedded, Utterance
+
+SPAN_TOLERANCE = 0.1  # Seconds by which a span may overrun its recording: manifests round their times.
+MAX_PEAK = 100.0  # 40 dB over full scale. Beyond it, a float file holds unscaled integers or garbage.
+
+# libsndfile shortens a cut file's length to fit, and says so only in its log.
+_CUT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_CUT_STREAM = re.compile(
+    r"lacks an end-of-stream bit|ended unexpectedly|Junk after the last page|Calculated frame count"
+)
+_PIPED = 0x7F00_0000  # A program that writes to a pipe cannot know the length, and leaves one over this.
+
+
+class Recording(NamedTuple):
+    """[samples, channels]: int16 if the file holds 16-bit PCM, and otherwise float32 with full scale at 1."""
+
+    samples: Array
+    rate: int
+    subtype: str
+
+
+def decode(utterance: Utterance, *, max_seconds: float) -> Recording:
+    """Return an utterance's span and channels of its recording, or raise UnusableError."""
+    name = utterance.file
+    if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on an overlong name.)
+        raise UnusableError(Kind.MISSING_AUDIO, f"There is no file {name}. Add it, or remove this utterance.")
+    try:
+        if not name.stat().st_size:
+            raise UnusableError(Kind.EMPTY_AUDIO, f"{name} is an empty file. Copy or record it again.")
+        source = _cell(utterance.audio) if isinstance(utterance.audio, Embedded) else name
+        with soundfile.SoundFile(source) as file:
+            recording = Recording(_read(file, utterance, max_seconds), file.samplerate, file.subtype)
+    except (soundfile.SoundFileError, OSError, TypeError, UnicodeError) as error:  # TypeError: a .raw file.
+        cause = getattr(error, "error_string", str(error)).rstrip(".")
+        message = f"{name} cannot be decoded: {cause}. Save it again as WAV, FLAC, Ogg or MP3."
+        raise UnusableError(Kind.UNREADABLE_AUDIO, message) from None
+    samples = recording.samples
+    if samples.dtype != np.int16 and not (samples.min() >= -MAX_PEAK and samples.max() <= MAX_PEAK):
+        fault = "values far outside -1..1" if np.isfinite(samples).all() else "NaN or infinite samples"
+        raise UnusableError(Kind.INVALID_SAMPLES, f"{name} holds {fault}. Export it again from its source.")
+    return recording
+
+
+def _read(file: soundfile.SoundFile, utterance: Utterance, max_seconds: float) -> Array:
+    name, rate = utterance.file, file.samplerate
+    cut = UnusableError(
+        Kind.TRUNCATED_AUDIO, f"{name} is cut short: it holds less than its header promises. Copy or export it again."
+    )
+    log = file.extra_info
+    if _CUT_STREAM.search(log) or any(int(held) + 1 < int(said) < _PIPED for said, held in _CUT_CHUNK.findall(log)):
+        raise cut
+    if file.frames >= 2**62:
+        raise UnusableError(Kind.UNREADABLE_AUDIO, f"{name} does not state its length. Encode it again, to a file.")
+    start, end = _span(utterance, file.frames, rate)
+    if end - start > max_seconds * rate:
+        raise UnusableError(
+            Kind.TOO_LONG,
+            f"It lasts {(end - start) / rate:.1f} s, over the limit of {max_seconds:g} s. "
+            "Split it, or raise audio.max_seconds.",
+        )
+    if utterance.channel is not None and not 0 <= utterance.channel < file.channels:
+        message = f"{name} has {file.channels} channels, and none numbered {utterance.channel} from 0. Correct it."
+        raise UnusableError(Kind.UNREADABLE_AUDIO, message)
+    try:
+        if start:
+            file.seek(start)
+        samples = file.read(end - start, "int16" if file.subtype == "PCM_16" else "float32", always_2d=True)
+    except soundfile.LibsndfileError:
+        raise cut from None
+    if not len(samples) or (len(samples) < end - start and _states_length(file, utterance)):
+        raise cut
+    return samples if utterance.channel is None else samples[:, utterance.channel, None]
+
+
+def _states_length(file: soundfile.SoundFile, utterance: Utterance) -> bool:
+    """An MP3 file's length is only an estimate, unless its first frame is a Xing or Info tag."""
+    if file.format != "MP3":
+        return True
+    with _cell(utterance.audio) if isinstance(utterance.audio, Embedded) else utterance.file.open("rb") as source:
+        head = source.read(10)
+        if head.startswith(b"ID3"):
+            source.seek(10 + sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:]))))
+        return re.search(b"Xing|Info", source.read(64)) is not None
+
+
+def _span(utterance: Utterance, frames: int, rate: int) -> tuple[int, int]:
+    seconds = frames / rate
+    start, end = utterance.start, seconds if utterance.end is None else utterance.end
+    if not frames:
+        raise UnusableError(Kind.EMPTY_AUDIO, f"{utterance.file} holds no samples. Copy or record it again.")
+    if not (math.isfinite(start) and math.isfinite(end)) or start < 0:
+        raise UnusableError(Kind.BAD_LINE, f"Its span, {start:g} to {end:g} s, is no stretch of time. Correct it.")
+    if start >= seconds or end > seconds + SPAN_TOLERANCE:
+        raise UnusableError(
+            Kind.TRUNCATED_AUDIO,
+            f"Its span, {start:g} to {end:g} s, runs past the end of {utterance.file} at {seconds:g} s. "
+            "Correct the times, or copy the recording again.",
+        )
+    first, last = round(start * rate), min(round(max(end, 0) * rate), frames)
+    if last <= first:
+        raise UnusableError(Kind.EMPTY_AUDIO, f"Its span, {start:g} to {end:g} s, holds no samples. Correct it.")
+    return first, last
+
+
+def _cell(audio: Embedded) -> io.BytesIO:
+    import pyarrow
+
+    try:
+        cell = _row_group(audio.path, audio.path.stat().st_mtime_ns, audio.column, audio.row_group)[audio.row]
+        return io.BytesIO(cell["bytes"].as_py() or b"")
+    except (pyarrow.ArrowException, LookupError) as error:
+        raise OSError(error) from None
+
+
+@functools.lru_cache(maxsize=2)
+def _row_group(path: os.PathLike[str], _modified: int, column: str, number: int) -> Array:
+    """Parquet is read by the row group, and a corpus's rows come in order."""
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path) as file:
+        return file.read_row_group(number, [column], use_threads=False)[column]
