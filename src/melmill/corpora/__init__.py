@@ -1,1 +1,42 @@
-"""Readers of corpus layouts."""
+"""Readers: a corpus on disk becomes utterances, and a Problem for each row that cannot be one."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from melmill.corpora.corpus import Corpus, Rows
+from melmill.corpora.layouts import LAYOUTS
+from melmill.corpora.tree import Tree
+from melmill.errors import DataError, Kind, Problem
+from melmill.formats.lines import check_encoding
+from melmill.utterance import Utterance
+
+FORMATS = tuple(LAYOUTS)
+
+
+def read(root: str | os.PathLike[str], *, format: str | None = None, encoding: str | None = None) -> Rows:
+    """Yield the utterances of a folder or a table, in the corpus's order. No audio is opened."""
+    check_encoding(encoding)
+    path = Path(root).absolute()
+    tree = Tree(path if path.is_dir() else path.parent)
+    for layout in LAYOUTS.values():
+        files = [f.path / n for f in tree.folders for k, n in f.others.items() if re.fullmatch(layout.marks, k)]
+        if files:
+            return unique(Corpus(tree, files, layout.read, encoding))
+    raise DataError(f"{root} is in no known layout.")
+
+
+def unique(rows: Iterable[Utterance | Problem]) -> Rows:
+    """Pass rows on, with a Problem in place of each utterance whose id an earlier one has."""
+    lines: dict[str, tuple[str | Path | None, int | None]] = {}
+    for row in rows:
+        if not isinstance(row, Utterance):
+            yield row
+        elif row.id in lines:
+            path, line = lines[row.id]
+            first = f"Line {line} of {path}" if path and line else path or "An earlier utterance"
+            yield row.problem(Kind.DUPLICATE_ID, f"{first} has the same id, and is kept. Rename or remove one of them.")
+        else:
+            lines[row.id] = row.path, row.line
+            yield row

@@ -1,0 +1,100 @@
+"""What every reader is given: the files, the encoding, and a way to turn a row into an utterance."""
+
+import copy
+import logging
+import os
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from melmill.corpora.tree import AUDIO_FOLDERS, Tree, audio_stem
+from melmill.errors import Kind, Problem
+from melmill.formats.lines import bad_line, read_lines
+from melmill.utterance import Utterance
+
+Rows = Iterator[Utterance | Problem]
+
+
+class Corpus:
+    """One reading of a corpus. `reader` is called for each of its `files`."""
+
+    def __init__(self, tree: Tree, files: list[Path], reader: "Reader", encoding: str | None) -> None:
+        self.tree, self.files, self.encoding = tree, files, encoding
+        self._reader = reader
+        self._noted: set[str] = set()
+        self._prefixes: dict[Path, str] = {}
+
+    def __iter__(self) -> Rows:
+        for file in self.files:
+            yield from self._reader(self, file)
+
+    @cached_property
+    def is_collection(self) -> bool:
+        """Whether the tables lie in several folders."""
+        return len({file.parent for file in self.files}) > 1
+
+    def note(self, message: str, topic: str | None = None) -> None:
+        """Log a decision, once for each topic."""
+        if (topic or message) not in self._noted:
+            self._noted.add(topic or message)
+            logging.getLogger("melmill").info("%s", message)
+
+    def lines(self, path: Path) -> Iterator[tuple[int, str] | Problem]:
+        """Yield a file's lines that are not blank, with their numbers."""
+        return read_lines(path, self.encoding)
+
+    def utterance(
+        self, name: str, home: Path, path: Path, line: int | None, *, id: str = "", suffix: str = "", **fields: Any
+    ) -> Utterance | Problem:
+        """Return the utterance whose audio a row calls `name`, from `home`, or else the Problem.
+
+        With no `id`, it is named after its audio file, and then `suffix`.
+        """
+        stem = audio_stem(name.replace("\\", "/").rpartition("/")[2])
+        if not stem:
+            return bad_line(path, line, "This line names no audio file. Add the name, or remove the line.", id or None)
+        found = self.tree.find_audio(name, home)
+        if found is None:
+            message = (
+                f"No audio file is named {name[:300]} in {home}, or in a folder of audio such as wavs/ under it. "
+                "Add the file, correct the name, or remove this line."
+            )
+            return Problem(id=id or tidy(stem), kind=Kind.MISSING_AUDIO, path=str(path), line=line, message=message)
+        folder, file = found
+        if audio_stem(name) != name and name[-3:].lower() != file[-3:].lower():
+            self.note(f"{path}:{line}: {name} is not there, so {file} is read, and likewise below.", "extension")
+        id = id or self.identify(folder.path, stem) + suffix
+        return Utterance(tidy(id), f"{folder.path}{os.sep}{file}", path=path, line=line, **fields)
+
+    def identify(self, folder: Path, stem: str) -> str:
+        """Return the id of an audio file: its stem or, if stems repeat in the corpus, its folders too."""
+        if folder not in self._prefixes:
+            root = self.tree.root
+            parts = folder.relative_to(root).parts if folder.is_relative_to(root) else folder.parts[1:]
+            self._prefixes[folder] = "".join(f"{part}/" for part in parts if part.lower() not in AUDIO_FOLDERS)
+        prefix = self._prefixes[folder]
+        return prefix + stem if prefix and self._stems_repeat else stem
+
+    @cached_property
+    def _stems_repeat(self) -> bool:
+        trial = copy.copy(self)
+        trial._stems_repeat = True
+        ids = {row.id for row in trial if isinstance(row, Utterance)}
+        return len({id.rpartition("/")[2] for id in ids}) < len(ids)
+
+
+Reader = Callable[[Corpus, Path], Rows]
+
+
+def tidy(name: str) -> str:
+    """Return a name with its accents composed, and any bytes that are not text spelt out."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name).encode(errors="backslashreplace").decode()
+
+
+def orphan(audio: str | Path, id: str | None = None) -> Problem:
+    """Return the warning for a recording that has no transcript."""
+    message = "No transcript names this audio, so it is not used. Transcribe it, or move it out of the corpus."
+    id = tidy(id or audio_stem(Path(audio).name))
+    return Problem(id=id, kind=Kind.ORPHAN_AUDIO, severity="warning", path=str(audio), message=message)

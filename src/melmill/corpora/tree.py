@@ -1,0 +1,174 @@
+"""A corpus's files. Each folder is listed once, however many rows name it."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+# In order of preference. The last few cannot be decoded, which is better reported than called missing.
+AUDIO_SUFFIXES = ("wav", "flac", "ogg", "opus", "mp3", "wave", "oga", "aiff", "aif", "au", "sph", "m4a", "aac", "webm")
+AUDIO_FOLDERS = ("wavs", "wav", "audio", "audios", "clips", "wave", "waves", "flac", "recordings")
+MAX_DEPTH = 8
+
+_RANK = {suffix: rank for rank, suffix in enumerate(AUDIO_SUFFIXES)}
+_LITTER = ("__MACOSX", "__pycache__", "node_modules")
+
+
+def fold(name: str) -> str:
+    """Return a name as a forgiving file system compares it."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+def audio_stem(name: str) -> str:
+    """Return a name without its extension, if that is one for audio."""
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and suffix.lower() in _RANK else name
+
+
+class Folder:
+    """One folder's entries."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files: set[str] = set()
+        self.folders: list[str] = []
+        try:
+            with os.scandir(path) as entries:
+                for entry in entries:
+                    if entry.is_dir():
+                        self.folders.append(entry.name)
+                    elif not entry.name.startswith("._") and (entry.is_file() or entry.is_symlink()):
+                        self.files.add(entry.name)
+        except (OSError, ValueError):
+            pass  # Rows that name a file here are reported as missing.
+        self.folders.sort()
+
+    @cached_property
+    def audio(self) -> dict[str, str]:
+        """The names of its audio files, by folded stem."""
+        names = sorted(name for name in self.files if audio_stem(name) != name)
+        names.sort(key=lambda name: _RANK[name.rpartition(".")[2].lower()], reverse=True)
+        return {fold(audio_stem(name)): name for name in names}
+
+    @cached_property
+    def others(self) -> dict[str, str]:
+        """The names of its other files, by folded name."""
+        return {fold(name): name for name in sorted(self.files) if audio_stem(name) == name}
+
+    @cached_property
+    def _subfolders(self) -> dict[str, str]:
+        return {fold(name): name for name in self.folders} | {name: name for name in self.folders}
+
+    def subfolder(self, name: str) -> str | None:
+        """Return the true name of a folder in this one."""
+        return self._subfolders.get(name) or self._subfolders.get(fold(name))
+
+    def audio_named(self, name: str) -> str | None:
+        """Return the true name of an audio file, given with or without an extension."""
+        stem = audio_stem(name)
+        if stem != name and name in self.files:
+            return name
+        if f"{stem}.wav" in self.files:
+            return f"{stem}.wav"
+        return self.audio.get(fold(stem)) or (name if name in self.files else None)
+
+    def file(self, name: str) -> Path | None:
+        """Return the path of a file that is not audio, in any letter case."""
+        found = name if name in self.files else self.others.get(fold(name))
+        return self.path / found if found else None
+
+
+class Tree:
+    """The folders under a root, and any others that rows point to."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._folders: dict[Path, Folder] = {}
+        self._places: dict[tuple[Path, str], list[Folder]] = {}
+
+    def __getitem__(self, path: Path) -> Folder:
+        if path not in self._folders:
+            self._folders[path] = Folder(path)
+        return self._folders[path]
+
+    @cached_property
+    def folders(self) -> list[Folder]:
+        """Every folder that is not hidden, in order of path. Links are followed, but not in circles."""
+        return list(self._walk(self.root, ()))
+
+    def _walk(self, path: Path, parents: tuple[str, ...]) -> Iterator[Folder]:
+        real = os.path.realpath(path)
+        if len(parents) > MAX_DEPTH or any(f"{parent}/".startswith(f"{real.rstrip('/')}/") for parent in parents):
+            return
+        yield self[path]
+        for name in self[path].folders:
+            if not name.startswith(".") and name not in _LITTER:
+                yield from self._walk(path / name, (*parents, real))
+
+    def descend(self, path: Path, *names: str) -> Folder | None:
+        """Return a folder below another, in any letter case."""
+        for name in names:
+            if name == "..":
+                path = path.parent
+            elif found := self[path].subfolder(name):
+                path /= found
+            else:
+                return None
+        return self[path]
+
+    def find_audio(self, name: str, home: Path) -> tuple[Folder, str] | None:
+        """Return the folder and true name of the audio file that a table in `home` calls `name`."""
+        folder, _, file = name.replace("\\", "/").rpartition("/")
+        if (home, folder) not in self._places:
+            self._places[home, folder] = self._search(folder, home)
+        places = self._places[home, folder]
+        if not places:
+            return self._anywhere(folder, file, home)
+        for place in places:
+            if found := place.audio_named(file):
+                return place, found
+        return None
+
+    def _search(self, folder: str, home: Path) -> list[Folder]:
+        """Return the folders of audio that a row's folder may mean.
+
+        Its first parts are dropped only if they lead nowhere, as placeholders and paths from another machine do. So
+        one speaker's missing file is never replaced by another's of the same name.
+        """
+        parts = [part for part in folder.split("/") if part not in ("", ".")][-4 * MAX_DEPTH :]
+        if parts and Path(folder).is_absolute() and self[Path(folder)].files:
+            return [self[Path(folder)]]
+        bases = [home]
+        if parts:
+            # Lists are often written for a program that runs in a folder above them.
+            bases += [*home.parents[:3], self.root, Path.cwd()]
+        inside = [place.path for name in AUDIO_FOLDERS if (place := self.descend(home, name))]
+        for skip in range(len(parts) + 1):
+            starts = [*bases, *inside] if skip == 0 and parts else [*inside, home]
+            places = [place for start in starts if (place := self.descend(start, *parts[skip:]))]
+            if skip < len(parts) and places:
+                return places[:1]
+        if parts and fold(parts[-1]) in self._folder_names:
+            return []
+        return [place for place in places if place.audio]
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {fold(folder.path.name) for folder in self.folders[1:] if folder.audio} - set(AUDIO_FOLDERS)
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], Folder | None]:
+        """The folder of each audio file, by stem alone and by folder's name and stem; None where that is ambiguous."""
+        index: dict[tuple[str, str], Folder | None] = {}
+        for folder in self.folders:
+            for stem in folder.audio:
+                for key in {("", stem), (fold(folder.path.name), stem)}:
+                    index[key] = None if key in index else folder
+        return index
+
+    def _anywhere(self, folder: str, file: str, home: Path) -> tuple[Folder, str] | None:
+        parent = fold(folder.rpartition("/")[2])
+        place = self._by_name.get((parent if parent in self._folder_names else "", fold(audio_stem(file))))
+        found = place and place.audio_named(file)
+        return (place, found) if place and found else None

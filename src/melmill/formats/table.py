@@ -1,0 +1,204 @@
+"""Delimited tables, as programs, people and spreadsheets save them.
+
+The csv module cannot serve: in most corpora a quote is text, and one that is never closed would swallow later rows.
+"""
+
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from melmill.errors import Problem
+from melmill.formats.lines import bad_line, read_lines
+
+Row = tuple[int, list[str]]  # A line's number and its cells.
+
+SEPARATORS = {"|": "a bar", "\t": "a tab", ",": "a comma", ";": "a semicolon"}
+SAMPLE = 200  # Lines from which a table's form is judged.
+MAX_TITLE = 20  # Lines above a header.
+MAX_CELL_LINES = 20
+
+_QUOTED = r' *+"((?:[^"]++|"")*+)" *+'
+_FIRST_SEPARATOR = re.compile(r'^[^|\t]*+([|\t])|^(?:"[^"]*+"|[^,;]*+)([,;])')
+_BARE = re.compile(r'[\s|,;"]*+$|```\w*+$')
+
+
+class Table:
+    """A file's rows, whatever its separator, quoting, title and header.
+
+    `is_header` recognises a row of column names. `separator` is used where no usual one is found, and then splits a
+    line in two. With `plain`, a quote between bars or tabs is always text.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        encoding: str | None = None,
+        *,
+        is_header: Callable[[list[str]], bool] = lambda cells: False,
+        separator: str = "|",
+        plain: bool = False,
+    ) -> None:
+        self.path, self._encoding = path, encoding
+        self.header: list[str] | None = None
+        self.notes: list[str] = []  # What was decided about an ambiguous file.
+        self._above = 0  # The last line that holds no data.
+        head = [line for line in islice(self._lines(), SAMPLE) if not isinstance(line, Problem)]
+        self.separator = self._find_header(head, is_header) or _vote(head, separator)
+        self._is_csv = self.separator in ",;"
+        self._quoted = self._is_csv or (not plain and self.separator in SEPARATORS and self._has_quoted_cells())
+        if self._quoted and not self._is_csv:
+            self.notes.append(f"{path}: Cells are quoted as by a spreadsheet, so their outer quotes are not text.")
+        if self.header is None:
+            self._skip_title(head)
+        body = [text for number, text in head if number > self._above]
+        # If no space follows a line's first comma, a later comma with a space after it is punctuation.
+        self._tight = 2 * sum(text.partition(self.separator)[2].startswith(" ") for text in body) < len(body)
+        self.sample = [cells for cells in map(self._split, body) if len(cells) > 1]
+        widths = Counter(max(2, len(trimmed(cells))) for cells in self.sample)
+        self.width = len(self.header) if self.header else max(sorted(widths), key=widths.__getitem__, default=2)
+        if self._is_csv and not self._tight and not self.header:
+            self.width = min(widths, default=2)
+
+    def __iter__(self) -> Iterator[Row | Problem]:
+        """Yield each row of at least two cells, or what is wrong with it."""
+        lines = self._lines()
+        ahead: deque[tuple[int, str] | Problem] = deque()
+        while line := ahead.popleft() if ahead else next(lines, None):
+            if isinstance(line, Problem):
+                yield line
+                continue
+            number, text = line
+            if number <= self._above:
+                continue
+            if self._is_csv and text.count('"') % 2:
+                ahead.extend(islice(lines, MAX_CELL_LINES - len(ahead)))
+                text = self._close_quote(text, ahead)
+            cells = self._split(text)
+            if cells[: self.width] != self.header:  # Tables that were joined repeat it.
+                yield self._fault(number, cells) or (number, cells)
+
+    def _lines(self) -> Iterator[tuple[int, str] | Problem]:
+        lines = read_lines(self.path, self._encoding)
+        return (line for line in lines if isinstance(line, Problem) or not _BARE.match(line[1]))
+
+    def _fault(self, number: int, cells: list[str]) -> Problem | None:
+        separator = SEPARATORS.get(self.separator, repr(self.separator))
+        found = len(trimmed(cells))
+        if len(cells) == 1:
+            message = f"This line has 1 column, where {self.width} are expected. Put {separator} between the columns"
+            return bad_line(self.path, number, f"{message} or, if the line is a title or a remark, remove it.")
+        if found > self.width and (self.header or self._is_csv):
+            message = f"This line has {found} columns, where {self.width} are expected."
+            return bad_line(self.path, number, f"{message} Put a cell that holds {separator} in quotes.", cells[0])
+        return None
+
+    def _find_header(self, head: list[tuple[int, str]], is_header: Callable[[list[str]], bool]) -> str | None:
+        for position, (number, text) in enumerate(head[:MAX_TITLE]):
+            for separator in SEPARATORS:
+                cells = trimmed([cell.strip().strip('"') for cell in text.split(separator)])
+                if len(cells) < 2 or not is_header(cells):
+                    continue
+                above = [trimmed(line.split(separator)) for _, line in head[:position]]
+                if above and min(map(len, above)) >= len(cells):
+                    return None  # Those are rows, so this one is too.
+                if above:
+                    self.notes.append(f"{self.path}: The lines above the header, line {number}, are taken as a title.")
+                self.header, self._above = cells, number
+                return separator
+        return None
+
+    def _skip_title(self, head: list[tuple[int, str]]) -> None:
+        """Pass over first lines that are no rows, if they are comments or an empty line sets them apart."""
+        for (number, text), (following, _) in zip(head[:MAX_TITLE], head[1:], strict=False):
+            remark = text.startswith("#") or text.lower().startswith("sep=")
+            if self.separator in text.rstrip(self.separator) and not text.lower().startswith(("# ", "sep=")):
+                break
+            if remark or following > number + 1:
+                self._above = number
+        if self._above:
+            self.notes.append(f"{self.path}: Everything up to line {self._above} is taken as a title.")
+
+    def _has_quoted_cells(self) -> bool:
+        """Say whether every quote in the file can be a spreadsheet's, and some can be nothing else."""
+        evident = False
+        with_comma: set[bool] = set()  # Whether cells with a comma are the quoted ones, as Excel has it with tabs.
+        for line in self._lines():
+            if isinstance(line, Problem) or line[0] <= self._above:
+                continue
+            text = line[1]
+            if '"' not in text:
+                if "," in text:
+                    with_comma.add(False)
+                continue
+            cells = _cells(text, self.separator)
+            if any('"' in bare for _, bare in cells):
+                return False
+            evident |= text[0] == '"' or any('""' in quoted or self.separator in quoted for quoted, _ in cells)
+            with_comma.update("," in quoted for quoted, bare in cells if quoted or "," in bare)
+        return evident or (self.separator == "\t" and with_comma == {True})
+
+    def _split(self, text: str) -> list[str]:
+        if self.separator not in SEPARATORS:
+            return [cell.strip() for cell in text.split(self.separator, 1)]
+        if not self._quoted:
+            return [cell.strip() for cell in text.split(self.separator)]
+        cells = _cells(text, self.separator)
+        if len(cells) == 1 and cells[0][0]:  # A spreadsheet took the whole line for one cell.
+            return [cell.strip() for cell in cells[0][0].replace('""', '"').split(self.separator)]
+        if self._is_csv and self._tight and not (self.header and len(cells) <= len(self.header)):
+            cells = _cells(text, self.separator, tight=True)
+        return [(quoted.replace('""', '"') or bare).strip() for quoted, bare in cells]
+
+    def _close_quote(self, text: str, ahead: deque[tuple[int, str] | Problem]) -> str:
+        """Take from `ahead` the rest of a quoted cell that holds line breaks, but never another row."""
+        joined = text
+        for count, line in enumerate(ahead, 1):
+            if isinstance(line, Problem) or re.match(rf'[^\s"{self.separator}]++{self.separator}\S', line[1]):
+                break
+            joined += " " + line[1]
+            if line[1].count('"') % 2:
+                if any('"' in bare for _, bare in _cells(joined, self.separator)):
+                    break
+                for _ in range(count):
+                    ahead.popleft()
+                return joined
+        return text
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Return the cells up to the last that is not empty."""
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]
+
+
+def _vote(head: list[tuple[int, str]], default: str) -> str:
+    """Return the separator that most lines have after their first cell."""
+    votes: Counter[str] = Counter({default: 0})
+    for _, text in head:
+        match = _FIRST_SEPARATOR.match(text)
+        if default not in SEPARATORS and default in (text[: match.end()] if match else text):
+            votes[default] += 2
+        elif match and match[1]:
+            votes[match[1]] += 3
+        elif match:
+            votes[match[2]] += 1 if " " in match[0] else 2  # Prose has commas too.
+    return max(votes, key=votes.__getitem__)
+
+
+def _cells(text: str, separator: str, *, tight: bool = False) -> list[tuple[str, str]]:
+    """Return (inside of the quotes, "") for each well quoted cell, and ("", cell) for any other."""
+    return _cell_pattern(separator, tight).findall(separator + text)
+
+
+@cache
+def _cell_pattern(separator: str, tight: bool) -> re.Pattern[str]:
+    mark = re.escape(separator)
+    bare = rf"[^{mark}]*+"
+    if tight:  # Past the first cell, go on over a separator that a space follows.
+        bare = rf"(?<=^{mark}){bare}|{bare}(?:{mark} {bare})*+"
+    return re.compile(rf"{mark}(?:{_QUOTED}(?={mark}|$)|({bare}))")
