@@ -59,6 +59,11 @@ _PLAIN = str.maketrans(
 )
 _MAX_DIGITS = 15  # A longer number is read digit by digit.
 _NUMBER = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,8}(?![0-9])|[0-9]+)"
+_TIME = (
+    r"(?<![0-9:.,])([01]?[0-9]|2[0-4])"
+    r"(?::([0-5][0-9])(?![0-9]|:[0-9])|(?= ?[ap]\.?m\b))"  # An hour alone is a time only before am or pm.
+    r"(?: ?([ap])(?:\.m\b\.?|m\b))?"
+)
 
 
 @functools.cache
@@ -150,10 +155,8 @@ _RULES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
         (r"(?<=[0-9] )ft\b(\.(?!$))?", lambda match: "feet"),
         (r"(?<![^ (])-(?=[$£€]?[0-9])", lambda match: "minus"),
         (rf"([$£€]) ?(?=\.?[0-9])({_NUMBER})?(?:\.([0-9]+))?( (?:thousand|[mb]illion|trillion)\b)?", _money),
-        (
-            r"(?<![0-9:.,])([01]?[0-9]|2[0-4])(?::([0-5][0-9])(?![0-9]|:[0-9])|(?= ?[ap]\.?m\b))(?: ?([ap])(?:\.m\b\.?|m\b))?",
-            _time,
-        ),
+        (_TIME, _time),
+        (r"(?<=[0-9] )(?=(1/[234]|2/3|3/4)(?![0-9/]))", lambda match: "and"),
         (r"(?<![0-9/])(1/[234]|2/3|3/4)(?![0-9/])", lambda match: _FRACTIONS[match[1]]),
         (rf"(?<![0-9])({_NUMBER})(?:st|nd|rd|th)\b", lambda match: str(engine().ordinal(_cardinal(match[1])))),
         (r"\b([0-9]{1,3}0)'?s\b", _decade),

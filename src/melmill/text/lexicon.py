@@ -25,14 +25,14 @@ def read_lexicon(path: PathLike) -> dict[str, str]:
     CMUdict's comments and variant numbers and the Montreal Forced Aligner's probabilities are passed over.
     """
     lines = enumerate(read_text(path, "lexicon").split("\n"), 1)
-    rows = [(number, line.strip()) for number, line in lines if not _COMMENT.match(line.strip())]
+    rows = [(number, line.lstrip().rstrip(" ")) for number, line in lines if not _COMMENT.match(line.strip())]
     separator = _separator([line for _, line in rows])
     entries: dict[str, str] = {}
     for number, line in rows:
         try:
             word, phones = _entry(line, separator)
         except csv.Error as error:
-            raise UsageError(f"{path}:{number}: this is not a word and its phones ({error}).") from None
+            raise UsageError(f"{path}:{number}: this is not a word and its phones ({error}). Correct it.") from None
         if not word or not phones:
             raise UsageError(
                 f"{path}:{number}: {line[:60]!r} is not a word and then its phones. Complete the line, or remove it."
@@ -59,6 +59,9 @@ def _entry(line: str, separator: str | None) -> tuple[str, str]:
         word, *rest = line.split("\t")
     else:
         word, *rest = next(csv.reader([line.lstrip(separator)], delimiter=separator, skipinitialspace=True))
+    cells = [cell for cell in rest if cell.strip() and not _PROBABILITY.fullmatch(cell.strip())]
+    if len(cells) > 1 and any(" " in cell.strip() for cell in cells):
+        raise csv.Error("it has a further column")
     phones = " ".join(rest).partition(" # ")[0].split()
     first = next((place for place, phone in enumerate(phones) if not _PROBABILITY.fullmatch(phone)), 0)
     return _VARIANT.sub("", word.strip()), " ".join(phones[first:])

@@ -110,7 +110,7 @@ class Tokenizer:
         return f"Tokenizer({self.spec.frontend}, {len(self.vocabulary)} symbols)"
 
     def with_spec(self, spec: TextSpec) -> "Tokenizer":
-        """Return a copy with a spec's `bos`, `eos`, `blank` and `p_pronunciation`, which leave spellings as they are."""
+        """Return a copy with a spec's `bos`, `eos`, `blank` and `p_pronunciation`, which change no spelling."""
         changes = {name: getattr(spec, name) for name in ("bos", "eos", "blank", "p_pronunciation")}
         return Tokenizer(msgspec.structs.replace(self.spec, **changes), self.vocabulary, lexicon=self._lexicon)
 

@@ -14,7 +14,7 @@ from melmill.text.files import PathLike, read_text
 PAD, BOS, EOS, BLANK = "<pad>", "<bos>", "<eos>", "<blank>"
 MAX_SYMBOLS = 1_000_000
 
-_NUMBERED = re.compile(r"(.+?)[ \t,;|](\d{1,9})\s*")
+_NUMBERED = re.compile(r'(?:"([^"]+)"|(.+?))[ \t,;|]"?(\d{1,9})"?\s*')
 _PADDING = re.compile(r"<.+>|\[.+\]|_*pad(ding)?_*|[_$#*~^@|∅]?", re.IGNORECASE)
 
 
@@ -98,20 +98,20 @@ def describe(symbol: str) -> str:
 
 
 def _from_lines(text: str) -> list[str]:
-    lines = [line for line in text.split("\n") if line]
-    while lines and lines[-1].isspace() and any(line.isspace() for line in lines[:-1]):
-        lines.pop()
-    numbered = [_NUMBERED.fullmatch(line) for line in lines]
-    if 2 * sum(map(bool, numbered)) > len(lines):
-        if not all(numbered):
-            raise UsageError(f"Most lines are a symbol and its id, but not {lines[numbered.index(None)][:40]!r}.")
-        return _from_ids((_trimmed(match[1]), int(match[2])) for match in numbered if match)
-    if "\n\n" in text.strip("\n"):
-        line = text.count("\n", 0, text.index("\n\n", len(text) - len(text.lstrip("\n")))) + 2
-        raise UsageError(
-            f"Line {line} is empty, so the later ids are in doubt. Type the space symbol there, or remove it."
-        )
-    return [_trimmed(line) for line in lines]
+    lines = text.split("\n")
+    rows = {line: _NUMBERED.fullmatch(line) for line in lines if line.strip(" \t,;|")}
+    if 2 * sum(map(bool, rows.values())) > len(rows):
+        if odd := [line for line, match in rows.items() if not match]:
+            raise UsageError(f"Most lines are a symbol and its id, but not {odd[0][:40]!r}. Correct it, or remove it.")
+        return _from_ids((_trimmed(row[1] or row[2]), int(row[3])) for row in rows.values() if row)
+    # Blank lines at either end are no symbols, but for the first line that holds a space.
+    space = next((line for line, content in enumerate(lines) if content and not content.strip(" \t")), -1)
+    used = [line for line, content in enumerate(lines) if content.strip(" \t") or line == space] or [len(lines)]
+    listed = lines[used[0] : used[-1] + 1]
+    if "" in listed:
+        line = used[0] + listed.index("") + 1
+        raise UsageError(f"Line {line} is empty, so later ids are in doubt. Type the space symbol there, or remove it.")
+    return [_trimmed(line) for line in listed]
 
 
 def _trimmed(line: str) -> str:
