@@ -12,6 +12,7 @@ import numpy as np
 import tomli_w
 
 from melmill.errors import UsageError
+from melmill.recipe.foreign import foreign_settings
 from melmill.recipe.specs import Recipe, validate
 
 RecipeLike = Recipe | str | os.PathLike[str]
@@ -67,6 +68,8 @@ def _read(name: str, folder: Path, bases_left: int) -> dict[str, object]:
             f"{name!r} is neither a recipe file nor a built-in recipe.{_hint(name, names)} "
             f"The built-in ones are: {', '.join(names)}."
         )
+    if path.suffix.lower() == ".json":
+        return _typed(foreign_settings(path), path.parent)
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"It is over {MAX_BYTES >> 20} MB, too large for a recipe. Is it the right file?")

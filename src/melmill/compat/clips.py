@@ -1,0 +1,54 @@
+"""Audio as the original toolkits load and pad it, on the core's decoder and kernel."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from melmill.audio.clips import as_clip
+from melmill.audio.condition import resample, to_float
+from melmill.audio.decode import decode
+from melmill.audio.framing import min_samples
+from melmill.audio.plain import Feature
+from melmill.audio.spectrogram import Transform, transform
+from melmill.compat.errors import ClipError
+from melmill.fields import Array
+from melmill.recipe import Recipe
+from melmill.utterance import Utterance
+
+PathLike = str | os.PathLike[str]
+
+
+def load(path: PathLike, rate: int | None, *, convert: bool) -> Array:
+    """Return the mean of a file's channels as float32. One at another rate is resampled if `convert`, or refused."""
+    recording = decode(Utterance(id="", audio=os.fspath(path)), max_seconds=math.inf)
+    channels = to_float(recording.samples)
+    mono = channels[:, 0] if channels.shape[1] == 1 else channels.mean(axis=1)
+    if rate not in (None, recording.rate) and not convert:
+        raise ClipError(f"{path} is at {recording.rate} Hz, but sample_rate is {rate}. Resample it.")
+    return resample(mono, recording.rate, rate or recording.rate)
+
+
+def centered(
+    clips: Sequence[ArrayLike], recipe: Recipe, feature: Feature, mode: Any = "reflect"
+) -> tuple[Transform, Sequence[ArrayLike]]:
+    """Return a centred recipe's transform and its input, for any numpy pad mode and clips of any length."""
+    spec = recipe.mel
+    if mode == spec.pad_mode and min(map(np.size, clips)) >= min_samples(spec):
+        return transform(recipe, feature), clips
+    padded = []
+    for clip in clips:
+        samples = to_float(as_clip(clip, 1))
+        if feature != "energy":
+            samples = preemphasize(samples, spec.preemphasis)
+        padded.append(np.pad(samples, spec.n_fft // 2, mode))
+    bare = msgspec.structs.replace(spec, padding=None, preemphasis=0.0)
+    return transform(msgspec.structs.replace(recipe, mel=bare), feature), padded
+
+
+def preemphasize(samples: Array, coefficient: float) -> Array:
+    return np.concatenate([samples[:1], samples[1:] - coefficient * samples[:-1]])

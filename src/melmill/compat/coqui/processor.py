@@ -1,0 +1,276 @@
+"""Coqui's AudioProcessor, on the core's kernel."""
+
+import logging
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+import soundfile
+from numpy.typing import ArrayLike
+
+from melmill.audio import inversion
+from melmill.audio.condition import sound_span
+from melmill.audio.filters import mel_filters
+from melmill.audio.plain import Feature, compress
+from melmill.compat import clips
+from melmill.compat.coqui.config import as_config
+from melmill.compat.coqui.generations import rules_of
+from melmill.compat.coqui.statistics import read_statistics
+from melmill.compat.errors import ClipError, SettingError
+from melmill.errors import DataError, UsageError
+from melmill.fields import Array
+from melmill.formats.atomic import replacing
+from melmill.recipe import AudioSpec, MelSpec, PitchSpec, Recipe, load_recipe
+from melmill.recipe.coqui import CoquiAudio, frame_settings, level_settings, range_of, read_audio
+
+log = logging.getLogger("melmill")
+
+_KEYS = CoquiAudio.__struct_fields__
+_CONFIG_DEFAULTS = msgspec.structs.asdict(CoquiAudio())
+_BARE_DEFAULTS = {"do_trim_silence": False, "trim_db": 60} | dict.fromkeys(
+    "sample_rate num_mels min_level_db hop_length win_length ref_level_db power signal_norm symmetric_norm max_norm "  # noqa: SIM905
+    "mel_fmin pitch_fmax pitch_fmin griffin_lim_iters".split()
+)
+_UNCHECKED = {"griffin_lim_iters", "stats_path", "do_trim_silence", "ref_level_db", "power"}
+_TRIM_EDGES = 0.01  # Seconds.
+_LOWEST_PITCH = 20  # Hz. A lower limit, such as the default of 1, means none.
+
+
+class AudioProcessor:
+    """Loads clips, and turns them into [bands, frames] spectrograms and back.
+
+    It takes the original's keys, with the defaults of its bare constructor, and ignores others. Each key is an
+    attribute, and a change to one takes effect at the next call.
+    """
+
+    def __init__(self, *values: Any, generation: str = "current", **keys: Any) -> None:
+        self.generation, rules = generation, rules_of(generation)
+        given = _BARE_DEFAULTS | dict(zip(_KEYS, values, strict=False)) | keys | dict(rules.fixed)
+        if rules.reads_num_freq and isinstance(given.get("num_freq"), int | np.integer):
+            given["fft_size"] = 2 * (given["num_freq"] - 1)
+        if given.get("stats_path"):
+            given["stats_path"] = os.fspath(given["stats_path"])
+        self._statistics: dict[str, tuple[Array, Array]] = {}
+        try:
+            self._set(read_audio(given, window_first=rules.window_first))
+        except UsageError as error:
+            raise SettingError(str(error)) from None
+        if given.get("num_freq") not in (None, self.num_freq):
+            log.warning('num_freq is ignored, and fft_size is %d. Only generation="tuple8" reads it.', self.fft_size)
+        if self.stats_path and (self.signal_norm or rules.statistics_switch_on):
+            self._read_statistics(given)
+            self.signal_norm = True
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, key: str) -> Any: ...  # The keys.
+
+    @classmethod
+    def init_from_config(cls, config: Any, verbose: bool = True, *, generation: str = "current") -> "AudioProcessor":
+        """Build from a config.json, a whole config or its audio section, with the audio config's defaults."""
+        keys = as_config(config)
+        keys = as_config(keys.get("audio") or keys)
+        if not keys.keys() & set(_KEYS):
+            raise SettingError("The config has no audio keys, such as sample_rate. Is it Coqui's?")
+        return cls(generation=generation, **(_CONFIG_DEFAULTS | keys))
+
+    @property
+    def num_freq(self) -> int:
+        return int(self.fft_size) // 2 + 1
+
+    @property
+    def mel_basis(self) -> Array:
+        """The filter bank, [bands, bins] float32."""
+        return self._filters().astype(np.float32)
+
+    def load_wav(self, filename: clips.PathLike, sr: int | None = None) -> Array:
+        """Return a file's samples, trimmed and scaled as the keys say: float64, or float32 if it may be resampled."""
+        convert = bool(self.resample) or sr is not None
+        wav = clips.load(filename, sr or self.sample_rate, convert=convert)
+        wav = wav if convert else wav.astype(np.float64)
+        if self.do_trim_silence:
+            try:
+                wav = self.trim_silence(wav)
+            except ClipError as error:
+                raise ClipError(f"{filename}: {error}") from None
+        if self.do_sound_norm:
+            wav = self.sound_norm(wav)
+        return self.rms_volume_norm(wav) if self.do_rms_norm else wav
+
+    def save_wav(self, wav: ArrayLike, path: clips.PathLike, sr: int | None = None) -> None:
+        """Write 16-bit samples, with the peak at full scale."""
+        samples = np.asarray(wav)
+        scaled = samples * (32767 / max(0.01, np.abs(samples).max(initial=0)))
+        with replacing(path) as file:
+            soundfile.write(file, scaled.astype(np.int16), sr or self.sample_rate, format="WAV")
+
+    def trim_silence(self, wav: Array) -> Array:
+        """Cut 10 ms from each end, and then what is `trim_db` or more under the loudest frame."""
+        edge = int(self.sample_rate * _TRIM_EDGES)
+        if len(wav) <= 2 * edge:
+            raise ClipError(f"The clip has {len(wav)} samples, and trimming takes {2 * edge} from any. Remove it.")
+        inner = wav[edge : len(wav) - edge]
+        return inner[slice(*sound_span(inner, self.trim_db, self.win_length, self.hop_length))]
+
+    def sound_norm(self, x: Array) -> Array:
+        """Scale the peak to the generation's. Silence stays as it is."""
+        peak = np.abs(x).max(initial=0)
+        return x / peak * rules_of(self.generation).peak if peak else x
+
+    def rms_volume_norm(self, x: Array, db_level: float | None = None) -> Array:
+        """Scale the root mean square to `db_level`. Silence stays as it is, and nothing is clipped."""
+        level = _checked_level(self.db_level if db_level is None else db_level)
+        rms = float(np.sqrt(np.square(x, dtype=np.float64).mean()))
+        return x * (10 ** (level / 20) / rms) if rms else x
+
+    def apply_preemphasis(self, x: Array) -> Array:
+        return clips.preemphasize(np.asarray(x, np.float64), self.preemphasis)
+
+    def apply_inv_preemphasis(self, x: Array) -> Array:
+        return inversion.deemphasize(np.array(x, np.float64), float(self.preemphasis))
+
+    def spectrogram(self, y: ArrayLike) -> Array:
+        """Return [bins, frames] float32."""
+        return self._alone(y, "linear").T
+
+    def melspectrogram(self, y: ArrayLike) -> Array:
+        """Return [bands, frames] float32."""
+        return self._alone(y, "mel").T
+
+    def compute_energy(self, y: ArrayLike) -> Array:
+        """Return the norm of each frame's magnitudes, [frames] float32."""
+        transform, [clip] = clips.centered([y], self._recipe(pad_mode="reflect"), "energy")
+        return transform(clip)[:, 0]
+
+    def compute_f0(self, x: ArrayLike) -> Array:
+        """Return each frame's pitch in Hz by melmill's tracker, [frames] float64, with 0 where it is unvoiced."""
+        from melmill.audio.tracker import pitch
+
+        lowest = rules_of(self.generation).lowest_pitch or self.pitch_fmin or 0
+        limits = {"pitch.fmax": self.pitch_fmax or _CONFIG_DEFAULTS["pitch_fmax"]}
+        limits |= {"pitch.fmin": lowest} if lowest >= _LOWEST_PITCH else {}
+        return pitch(x, load_recipe(self._recipe(pad_mode="constant"), limits)).astype(np.float64)
+
+    def frames(self, wavs: Sequence[ArrayLike], feature: Feature, length: int) -> Array:
+        """Return [clips, length, width] float32, padded with zeros: a batch's spectrograms in one call."""
+        transform, ready = clips.centered(wavs, self._leveled(feature), feature, self.stft_pad_mode)
+        batch = transform.batch(ready, length, fill=0)
+        if self.signal_norm and self._statistics:
+            mean, std = self._statistics[feature]
+            for row, wav in zip(batch, wavs, strict=True):
+                row[: self.frame_count(wav)] -= mean
+            batch /= std
+        return batch
+
+    def frame_count(self, wav: ArrayLike) -> int:
+        return int(1 + (np.size(wav) - self.fft_size % 2) // self.hop_length)
+
+    def normalize(self, S: Array) -> Array:
+        """Take [channels, frames] of levels to the target range, or standardise them."""
+        mean, std, clip = self._scale(S)
+        scaled = (S - mean) / std
+        return np.clip(scaled, *clip) if clip else scaled
+
+    def denormalize(self, S: Array) -> Array:
+        mean, std, clip = self._scale(S)
+        return (np.clip(S, *clip) if clip else S) * std + mean
+
+    def inv_spectrogram(self, spectrogram: ArrayLike) -> Array:
+        """Return samples by Griffin-Lim, whose first phases come from numpy's global generator."""
+        return self._griffin_lim(self._magnitudes(spectrogram, "linear"))
+
+    def inv_melspectrogram(self, mel_spectrogram: ArrayLike) -> Array:
+        """Return samples by Griffin-Lim, whose first phases come from numpy's global generator."""
+        return self._griffin_lim(inversion.unmel(self._magnitudes(mel_spectrogram, "mel"), self._filters()))
+
+    def out_linear_to_mel(self, linear_spec: ArrayLike) -> Array:
+        """Turn a normalised [bins, frames] into a normalised [bands, frames], float32."""
+        bands = np.abs(self._magnitudes(linear_spec, "linear")) @ self._filters().T
+        return self.normalize(compress(bands, self._leveled("mel", ranged=False).mel).T).astype(np.float32)
+
+    def _set(self, audio: CoquiAudio) -> None:
+        audio.win_length = audio.win_length or audio.fft_size
+        audio.mel_fmin, audio.max_norm = audio.mel_fmin or 0, 1.0 if audio.max_norm is None else audio.max_norm
+        vars(self).update(msgspec.structs.asdict(audio))
+        if audio.min_level_db == 0:
+            raise UsageError("min_level_db is 0. Make it negative, such as -100.")
+        if audio.mel_fmax and audio.sample_rate and audio.mel_fmax > audio.sample_rate // 2:
+            raise UsageError(f"mel_fmax ({audio.mel_fmax:g}) is over half of sample_rate. Lower it, or set it to None.")
+        if audio.win_length > audio.fft_size:
+            raise UsageError(f"win_length ({audio.win_length}) is over fft_size ({audio.fft_size}). Raise fft_size.")
+        if audio.do_rms_norm:
+            _checked_level(audio.db_level)
+        try:
+            np.pad([0.0, 1.0], 1, self.stft_pad_mode)
+        except ValueError:
+            raise UsageError(f"stft_pad_mode cannot be {audio.stft_pad_mode!r}. Use one of numpy.pad's.") from None
+        load_recipe(self._leveled("mel", ranged=not audio.stats_path))
+
+    def _read_statistics(self, given: dict[str, Any]) -> None:
+        found, path = read_statistics(self.stats_path), self.stats_path
+        then, ours = found.get("audio_config"), vars(self) | {"num_freq": self.num_freq}
+        if not isinstance(then, dict):
+            raise DataError(f"{path} has no audio_config. Is it a file of spectrogram statistics?")
+        for key in then.keys() & ours.keys() - _UNCHECKED - rules_of(self.generation).unchecked:
+            if np.ndim(then[key]) or then[key] not in (ours[key], given.get(key, ours[key])):
+                raise SettingError(
+                    f"{path} was computed with {key} = {then[key]!r}, but it is now {ours[key]!r}. "
+                    "Set it back, or compute the statistics again."
+                )
+        for feature, width in (("mel", self.num_mels), ("linear", self.num_freq)):
+            try:
+                mean, std = np.array([found[f"{feature}_mean"], found[f"{feature}_std"]], np.float32).reshape(2, width)
+                usable = np.isfinite(mean + std).all() and (std > 0).all()
+            except (KeyError, ValueError, TypeError):
+                usable = False
+            if not usable:
+                raise DataError(
+                    f"{path} must hold {feature}_mean and a positive {feature}_std, {width} finite values each. "
+                    "Compute the statistics again."
+                )
+            self._statistics[feature] = mean, std
+
+    def _recipe(self, **mel: Any) -> Recipe:
+        spec = MelSpec(**(frame_settings(self) | {"floor": rules_of(self.generation).floor} | mel))
+        pitch = PitchSpec(fmax=min(PitchSpec().fmax, self.sample_rate / 2))
+        return Recipe(audio=AudioSpec(sample_rate=self.sample_rate), mel=spec, pitch=pitch)
+
+    def _leveled(self, feature: Feature, *, ranged: bool = True) -> Recipe:
+        ranged = ranged and bool(self.signal_norm) and not self._statistics
+        return self._recipe(**level_settings(self, log=getattr(self, f"do_amp_to_db_{feature}"), ranged=ranged))
+
+    def _filters(self) -> Array:
+        return mel_filters(self._recipe().mel, self.sample_rate)
+
+    def _alone(self, wav: ArrayLike, feature: Feature) -> Array:
+        return self.frames([wav], feature, self.frame_count(wav))[0]
+
+    def _scale(self, levels: Array) -> tuple[Any, Any, tuple[float, float] | None]:
+        if not (self.signal_norm and self._statistics):
+            return range_of(self) if self.signal_norm else (0, 1, None)
+        for mean, std in self._statistics.values():
+            if len(levels) == len(mean):
+                return mean[:, None], std[:, None], None
+        raise DataError(f"The statistics are for {self.num_mels} or {self.num_freq} rows, not {len(levels)}.")
+
+    def _magnitudes(self, features: ArrayLike, feature: Feature) -> Array:
+        """Return [frames, width]."""
+        values, width = np.asarray(features, np.float64), self.num_mels if feature == "mel" else self.num_freq
+        if values.ndim != 2 or len(values) != width or not values.size:
+            raise DataError(f"A {feature} spectrogram is [{width}, frames] here, but the shape is {values.shape}.")
+        return inversion.expand(self.denormalize(values).T, self._leveled(feature, ranged=False).mel)
+
+    def _griffin_lim(self, magnitudes: Array) -> Array:
+        if self.power is None or self.griffin_lim_iters is None:
+            raise SettingError("Inversion needs power and griffin_lim_iters. Set them; 1.5 and 60 are usual.")
+        turns = np.random.rand(*magnitudes.shape[::-1]).T
+        sharpened, spec = np.maximum(magnitudes, 0) ** self.power, self._recipe().mel
+        return inversion.griffin_lim(sharpened, turns, spec, self.griffin_lim_iters, pad_mode=self.stft_pad_mode)
+
+
+def _checked_level(level: float | None) -> float:
+    if level is None or not -99 <= level <= 0:
+        raise SettingError(f"RMS normalisation needs a db_level from -99 to 0, not {level}.")
+    return level
