@@ -1,0 +1,69 @@
+"""The settings of a plan, checked once."""
+
+import math
+import numbers
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from melmill.errors import UsageError
+
+Remainder = Literal["split", "drop", "repeat"]
+LONGEST = 2**31 - 1
+
+
+def whole(name: str, value: Any, *, least: int | None = None, most: int | None = None) -> int:
+    """Return an argument as a Python integer, or say why it cannot serve."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or value % 1 != 0:
+        raise UsageError(f"{name} is {value!r}. Give a whole number.")
+    if least is not None and value < least:
+        raise UsageError(f"{name} is {value}. Give at least {least}.")
+    if most is not None and value > most:
+        raise UsageError(f"{name} is {value}. Give at most {most}.")
+    return int(value)
+
+
+class PlanOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """What shapes a plan, besides the data, the epoch and the ranks. `melmill.plan` explains each."""
+
+    max_frames: int | None = None
+    batch_size: int | None = None
+    shuffle: bool = True
+    seed: int = 0
+    remainder: Remainder = "split"
+    reduction: int = 1
+    pad_multiple: int = 1
+    quadratic_length: int | None = None
+    costliest_first: bool = False
+    window: int | None = None
+
+    def __post_init__(self) -> None:
+        # Values become plain Python ones, so that a state that quotes them is plain JSON.
+        plain: dict[str, object] = {"seed": whole("seed", self.seed) % 2**64}
+        for name in ("max_frames", "batch_size", "quadratic_length", "window"):
+            if getattr(self, name) is not None:
+                plain[name] = whole(name, getattr(self, name), least=1, most=2**63 - 1)
+        for name in ("reduction", "pad_multiple"):
+            plain[name] = whole(name, getattr(self, name), least=1, most=LONGEST)
+        for name in ("shuffle", "costliest_first"):
+            if getattr(self, name) not in (True, False):
+                raise UsageError(f"{name} is {getattr(self, name)!r}. Give True or False.")
+            plain[name] = bool(getattr(self, name))
+        for name, value in plain.items():
+            msgspec.structs.force_setattr(self, name, value)
+        if self.max_frames is None and self.batch_size is None:
+            raise UsageError("Batches need a size. Give max_frames (padded frames in a batch), batch_size, or both.")
+        if self.remainder not in get_args(Remainder):
+            raise UsageError(f"remainder is {self.remainder!r}. Give 'split', 'drop' or 'repeat'.")
+
+    @property
+    def multiple(self) -> int:
+        """What a batch's padded length is a multiple of."""
+        return math.lcm(self.reduction, self.pad_multiple)
+
+
+def checked_ranks(rank: int, world_size: int) -> tuple[int, int]:
+    """Return both as Python integers, or say why they cannot serve."""
+    world_size = whole("world_size", world_size, least=1, most=2**20)
+    return whole("rank", rank, least=0, most=world_size - 1), world_size
