@@ -1,30 +1,21 @@
 """Readers: a corpus on disk becomes utterances, and a Problem for each row that cannot be one."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from melmill.corpora.corpus import Corpus, Rows
+from melmill.corpora.corpus import Rows
+from melmill.corpora.detection import open_corpus
 from melmill.corpora.layouts import LAYOUTS
-from melmill.corpora.tree import Tree
-from melmill.errors import DataError, Kind, Problem
-from melmill.formats.lines import check_encoding
+from melmill.errors import Kind, Problem
 from melmill.utterance import Utterance
 
-FORMATS = tuple(LAYOUTS)
+FORMATS = tuple(sorted(LAYOUTS))
 
 
 def read(root: str | os.PathLike[str], *, format: str | None = None, encoding: str | None = None) -> Rows:
     """Yield the utterances of a folder or a table, in the corpus's order. No audio is opened."""
-    check_encoding(encoding)
-    path = Path(root).absolute()
-    tree = Tree(path if path.is_dir() else path.parent)
-    for layout in LAYOUTS.values():
-        files = [f.path / n for f in tree.folders for k, n in f.others.items() if re.fullmatch(layout.marks, k)]
-        if files:
-            return unique(Corpus(tree, files, layout.read, encoding))
-    raise DataError(f"{root} is in no known layout.")
+    return unique(open_corpus(root, format, encoding))
 
 
 def unique(rows: Iterable[Utterance | Problem]) -> Rows:

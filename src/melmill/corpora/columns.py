@@ -105,12 +105,12 @@ def columns(names: tuple[str, ...]) -> Columns:
 def is_header(cells: list[str]) -> bool:
     """Say whether a row holds the names of columns."""
     found = Columns(cells)
-    known = sum(map(len, found.roles.values()))
-    return bool(found.roles["audio"]) and (known > 1 or all(_NAME.fullmatch(cell) for cell in cells if cell))
+    return bool(found.roles["audio"]) and found.has_text
 
 
 def guess(sample: list[list[str]], width: int) -> tuple[str, ...]:
     """Name the columns of a table that has no header, from some of its rows."""
+    width = max(width, 3)  # Rows of two columns mean the same in every layout.
     rows = [row for row in sample if len(row) >= width and row[width - 1]]
     if width == 7 and all(is_number(cell) for row in rows[:1] for cell in row[5].split()):
         return OPENCPOP

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from melmill.corpora.tree import AUDIO_FOLDERS, Tree, audio_stem
 from melmill.errors import Kind, Problem
@@ -15,16 +15,18 @@ from melmill.formats.lines import bad_line, read_lines
 from melmill.utterance import Utterance
 
 Rows = Iterator[Utterance | Problem]
+T = TypeVar("T")
 
 
 class Corpus:
     """One reading of a corpus. `reader` is called for each of its `files`."""
 
-    def __init__(self, tree: Tree, files: list[Path], reader: "Reader", encoding: str | None) -> None:
-        self.tree, self.files, self.encoding = tree, files, encoding
+    def __init__(self, tree: Tree, format: str, files: list[Path], reader: "Reader", encoding: str | None) -> None:
+        self.tree, self.format, self.files, self.encoding = tree, format, files, encoding
         self._reader = reader
         self._noted: set[str] = set()
         self._prefixes: dict[Path, str] = {}
+        self._memos: dict[str, Any] = {}
 
     def __iter__(self) -> Rows:
         for file in self.files:
@@ -40,6 +42,12 @@ class Corpus:
         if (topic or message) not in self._noted:
             self._noted.add(topic or message)
             logging.getLogger("melmill").info("%s", message)
+
+    def memo(self, key: str, make: Callable[[], T]) -> T:
+        """Return a value that the corpus's files share."""
+        if key not in self._memos:
+            self._memos[key] = make()
+        return self._memos[key]
 
     def lines(self, path: Path) -> Iterator[tuple[int, str] | Problem]:
         """Yield a file's lines that are not blank, with their numbers."""
@@ -68,19 +76,19 @@ class Corpus:
         id = id or self.identify(folder.path, stem) + suffix
         return Utterance(tidy(id), f"{folder.path}{os.sep}{file}", path=path, line=line, **fields)
 
-    def identify(self, folder: Path, stem: str) -> str:
+    def identify(self, folder: Path, stem: str, *, with_folders: bool = False) -> str:
         """Return the id of an audio file: its stem or, if stems repeat in the corpus, its folders too."""
         if folder not in self._prefixes:
             root = self.tree.root
             parts = folder.relative_to(root).parts if folder.is_relative_to(root) else folder.parts[1:]
             self._prefixes[folder] = "".join(f"{part}/" for part in parts if part.lower() not in AUDIO_FOLDERS)
         prefix = self._prefixes[folder]
-        return prefix + stem if prefix and self._stems_repeat else stem
+        return prefix + stem if prefix and (with_folders or self._stems_repeat) else stem
 
     @cached_property
     def _stems_repeat(self) -> bool:
         trial = copy.copy(self)
-        trial._stems_repeat = True
+        trial._stems_repeat, trial._memos = True, {}
         ids = {row.id for row in trial if isinstance(row, Utterance)}
         return len({id.rpartition("/")[2] for id in ids}) < len(ids)
 

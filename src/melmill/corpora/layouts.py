@@ -1,22 +1,159 @@
 """Every layout that can be read: the files that give it away, and its reader."""
 
+import re
+from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from melmill.corpora import festvox
-from melmill.corpora.corpus import Reader
+from melmill.corpora import columns, commonvoice, festvox, kaldi, lhotse, mandarin, records, sidecar, speakers
+from melmill.corpora.corpus import Corpus, Reader, Rows
 from melmill.corpora.listing import Listing
+from melmill.corpora.tree import Tree, audio_stem, fold
+from melmill.errors import DataError, Problem
+from melmill.formats.lines import read_lines
+from melmill.formats.table import Table
+
+Test = Callable[[Tree, Path, str | None], bool]  # Of the files, one of them, and their encoding.
+
+JSON = r"[^/]+\.jsonl?(\.gz)?"
+TABLE = r"[^/]+\.(csv|tsv|psv|txt|list|lst|cleaned)"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`marks` matches, in lower case, the end of the path of each file that `read` is to be given."""
+    """`read` is given each file whose path, in lower case, ends in a match of `marks`, and that passes `confirm`.
+
+    A folder's path ends in a slash. Layouts of a higher `rank` count only where none of a lower one is found, and
+    those of none only when they are asked for.
+    """
 
     marks: str
     read: Reader
+    confirm: Test = lambda tree, path, encoding: True
+    rank: int | None = 0
 
 
+def _any_table(corpus: Corpus, path: Path) -> Rows:
+    name = path.name.lower()
+    reader = records.read_json if re.fullmatch(JSON, name) else Listing()
+    return (records.read_parquet if name.endswith(".parquet") else reader)(corpus, path)
+
+
+def _opens_with(pattern: str) -> Test:
+    """Return a test of whether a pattern is in a file's first lines."""
+
+    def test(tree: Tree, path: Path, encoding: str | None) -> bool:
+        if tree.has_audio_named(path.name.partition(".")[0], beside=path):
+            return False  # It describes one recording.
+        with suppress(DataError), closing(read_lines(path, encoding)) as lines:
+            head = (line for _, line in zip(range(12), lines, strict=False) if not isinstance(line, Problem))
+            return any(re.search(pattern, text) for _, text in head)
+        return False
+
+    return test
+
+
+def _has_columns(names: tuple[str, ...]) -> Test:
+    def test(tree: Tree, path: Path, encoding: str | None) -> bool:
+        with suppress(DataError):
+            table = Table(path, encoding)
+            return columns.guess(table.sample, table.width) == names
+        return False
+
+    return test
+
+
+def _is_list(tree: Tree, path: Path, encoding: str | None) -> bool:
+    """Say whether a file is a table whose rows name audio, and not one recording's transcript."""
+    if path.suffix == ".cleaned" and path.stem in tree[path.parent].files:
+        return False
+    if len(path.relative_to(tree.root).parts) > 3 or tree.has_audio_named(path.name.partition(".")[0], path.stem):
+        return False
+    try:
+        table = Table(path, encoding, is_header=columns.is_header)
+    except DataError:
+        return path.suffix.lower() in (".csv", ".tsv")  # Its reader will say what is wrong.
+    if table.header:
+        return True
+    names = [cells[0] for cells in table.sample[:20]]
+    return any(audio_stem(name) != name or tree.find_audio(name, path.parent) for name in names if name)
+
+
+def _is_lhotse(tree: Tree, path: Path, encoding: str | None) -> bool:
+    """Cuts are made from supervisions and recordings, so beside those they are passed over."""
+    names = " ".join(tree[path.parent].others)
+    if "cuts" in fold(path.name) and "supervisions" in names and "recordings" in names:
+        return False
+    return _opens_with(r'"(recording_id|supervisions|tracks)"\s*:')(tree, path, encoding)
+
+
+def _is_vctk(tree: Tree, path: Path, encoding: str | None) -> bool:
+    superseded = path.name.lower() == "wav48" and tree.descend(path.parent, "wav48_silence_trimmed")
+    return bool(tree.descend(path.parent, "txt")) and not superseded
+
+
+def _is_commonvoice(tree: Tree, path: Path, encoding: str | None) -> bool:
+    return bool(commonvoice.tables(tree, path.parent))
+
+
+def _has_embedded_audio(tree: Tree, path: Path, encoding: str | None) -> bool:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        schema = parquet.read_schema(path)
+    except (pyarrow.ArrowException, OSError, ValueError):
+        return True  # Its reader will say what is wrong.
+    return bool(records.audio_column(schema) or columns.is_header(schema.names))
+
+
+_METADATA = r"metadata\.csv"
+
+# A file belongs to the first layout that claims it.
 LAYOUTS = {
-    "ljspeech": Layout(r"metadata\.(csv|tsv|txt)", Listing()),
+    "mailabs": Layout(
+        rf"by_book/([^/]+/){{2,3}}{_METADATA}", Listing(columns.LJSPEECH, plain=True, shared=speakers.mailabs)
+    ),
+    "audiofolder": Layout(
+        r"metadata\.(csv|jsonl|parquet)",
+        _any_table,
+        lambda tree, path, encoding: path.suffix.lower() != ".csv" or _opens_with("file_name")(tree, path, encoding),
+    ),
+    "ljspeech": Layout(_METADATA, Listing()),
+    "piper": Layout(_METADATA, Listing(columns.PIPER), rank=None),
+    "coqui": Layout(_METADATA, Listing(), rank=None),
+    "styletts2": Layout(TABLE, Listing(columns.STYLETTS2), _is_list, rank=None),
+    "vctk": Layout(r"wav48(_silence_trimmed)?/", sidecar.read_vctk, _is_vctk),
+    "libritts": Layout(r"[^/]+\.trans\.tsv", Listing(columns.LJSPEECH, "\t", plain=True, shared=speakers.libritts)),
+    "commonvoice": Layout(r"clips/", commonvoice.read, _is_commonvoice),
+    "aishell3": Layout(r"content\.txt", mandarin.read_aishell3, _opens_with(r"^\S+\s+\S+ [a-z]+\d")),
+    "baker": Layout(r"prosodylabeling/[^/]+\.txt", mandarin.read_baker),
+    "jsut": Layout(r"transcript_utf8\.txt", Listing(("file", "text"), ":", shared=lambda corpus, path: {})),
+    "kss": Layout(r"transcript\.v\.[\d.]+txt", Listing(columns.KSS)),
+    "css10": Layout(r"transcript\.txt", Listing(columns.CSS10, shared=speakers.css10), _has_columns(columns.CSS10)),
     "festvox": Layout(r"txt\.done\.data", festvox.read),
+    "kaldi": Layout(r"wav\.scp", kaldi.read),
+    "opencpop": Layout(r"transcriptions\.txt", Listing(columns.OPENCPOP), _has_columns(columns.OPENCPOP)),
     "diffsinger": Layout(r"transcriptions\.csv", Listing()),
+    "lhotse": Layout(JSON, lhotse.read, _is_lhotse),
+    "nemo": Layout(JSON, records.read_json, _opens_with(r'(?i)"audio_filepath\s*"\s*:')),
+    "parquet": Layout(r"[^/]+\.parquet", records.read_parquet, _has_embedded_audio),
+    "filelist": Layout(TABLE, _any_table, _is_list, rank=1),
+    "sidecar": Layout("", sidecar.read, lambda tree, path, encoding: sidecar.has_pairs(tree), rank=2),
+}
+
+# Where a layout is asked for by name, its reader does not judge the columns.
+ASKED = {"ljspeech": Listing(columns.LJSPEECH)}
+
+ALIASES = {
+    "vits": "filelist",
+    "tacotron2": "filelist",
+    "f5tts": "coqui",
+    "librittsr": "libritts",
+    "csmsc": "baker",
+    "arctic": "festvox",
+    "cmuarctic": "festvox",
+    "huggingface": "audiofolder",
+    "mfa": "sidecar",
 }

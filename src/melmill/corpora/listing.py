@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from melmill.corpora.columns import LJSPEECH, PIPER, STYLETTS2, columns, guess, is_header
+from melmill.corpora.columns import LJSPEECH, PIPER, STYLETTS2, Columns, columns, guess, is_header
 from melmill.corpora.corpus import Corpus, Rows
 from melmill.corpora.tree import AUDIO_FOLDERS, audio_stem
 from melmill.errors import DataError, Problem
@@ -13,6 +13,7 @@ from melmill.formats.lines import bad_line
 from melmill.formats.table import Table, trimmed
 
 _SPLIT = re.compile(r"(?<![a-z])(train(?:ing)?|val(?:id(?:ation)?)?|dev|eval|test)(?![a-z])")
+_GENERIC = (*AUDIO_FOLDERS, "raw", "data", "segments", "manifests", "filelists")
 _DECISIONS = {
     LJSPEECH: "raw text, and the third is used. If the second is the speaker, pass --format piper.",
     PIPER: "the speaker. If it is raw text, pass --format ljspeech.",
@@ -22,13 +23,17 @@ _DECISIONS = {
 
 def from_place(corpus: Corpus, path: Path) -> dict[str, str]:
     """Return the split that a table's name or folder implies and, among several folders, the speaker."""
-    in_root = path.parent == corpus.tree.root
-    in_folder = None if in_root else _SPLIT.search(path.parent.name.lower())
-    split = _SPLIT.search(path.name.lower()) or in_folder
+    folder = path.parent.relative_to(corpus.tree.root)
+    split = _SPLIT.search(path.name.lower()) or _SPLIT.search(folder.as_posix().lower())
     shared = {"split": split[1]} if split else {}
-    if corpus.is_collection and not (in_root or in_folder or path.parent.name.lower() in AUDIO_FOLDERS):
-        shared["speaker"] = path.parent.name
+    if corpus.is_collection and (names := speaker_folders(folder)):
+        shared["speaker"] = "/".join(names)
     return shared
+
+
+def speaker_folders(folder: Path) -> list[str]:
+    """Return the parts of a relative path that may be a speaker's name."""
+    return [part for part in folder.parts if part.lower() not in _GENERIC and not _SPLIT.match(part.lower())]
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,6 @@ class Listing:
             corpus.note(note)
         names = self._names(corpus, table)
         meaning, shared = columns(names), self.shared(corpus, path)
-        if not meaning.has_text:
-            raise DataError(f"{path} has the columns {', '.join(names)}. Name the one with the transcript `text`.")
         speakers = {cells[1] for cells in table.sample if len(cells) > 2}
         for row in table:
             if isinstance(row, Problem):
@@ -67,9 +70,13 @@ class Listing:
     def _names(self, corpus: Corpus, table: Table) -> tuple[str, ...]:
         if table.header:
             return tuple(table.header)
+        for first in table.sample[:1]:
+            if Columns(first).roles["audio"] and not corpus.tree.find_audio(first[0], table.path.parent):
+                listed = ", ".join(first)[:300]
+                raise DataError(f"{table.path} has the columns {listed}. Name the one with the transcript `text`.")
         if self.names:
             return self.names
         names = guess(table.sample, table.width)
-        if table.width == 3 and names in _DECISIONS:
+        if names in _DECISIONS and table.width <= 3 and any(len(trimmed(cells)) == 3 for cells in table.sample):
             corpus.note(f"{table.path}: The second column is taken as {_DECISIONS[names]}", _DECISIONS[names])
         return names

@@ -117,6 +117,12 @@ class Tree:
                 return None
         return self[path]
 
+    def has_audio_named(self, *stems: str, beside: Path | None = None) -> bool:
+        """Say whether a recording has one of these stems, anywhere or in one file's folder."""
+        if beside:
+            return any(fold(stem) in self[beside.parent].audio for stem in stems)
+        return any(("", fold(stem)) in self._by_name for stem in stems)
+
     def find_audio(self, name: str, home: Path) -> tuple[Folder, str] | None:
         """Return the folder and true name of the audio file that a table in `home` calls `name`."""
         folder, _, file = name.replace("\\", "/").rpartition("/")
@@ -124,7 +130,7 @@ class Tree:
             self._places[home, folder] = self._search(folder, home)
         places = self._places[home, folder]
         if not places:
-            return self._anywhere(folder, file, home)
+            return self._anywhere(folder, file)
         for place in places:
             if found := place.audio_named(file):
                 return place, found
@@ -167,7 +173,7 @@ class Tree:
                     index[key] = None if key in index else folder
         return index
 
-    def _anywhere(self, folder: str, file: str, home: Path) -> tuple[Folder, str] | None:
+    def _anywhere(self, folder: str, file: str) -> tuple[Folder, str] | None:
         parent = fold(folder.rpartition("/")[2])
         place = self._by_name.get((parent if parent in self._folder_names else "", fold(audio_stem(file))))
         found = place and place.audio_named(file)

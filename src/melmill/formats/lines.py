@@ -3,7 +3,7 @@
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 from melmill.errors import DataError, Kind, Problem, UsageError
@@ -22,7 +22,7 @@ def check_encoding(encoding: str | None) -> None:
         raise UsageError(f"{encoding!r} is not a text encoding. Try cp1252, utf-16, gbk or shift_jis.") from None
 
 
-def read_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str] | Problem]:
+def read_lines(path: Path, encoding: str | None = None) -> Generator[tuple[int, str] | Problem, None, None]:
     """Yield each line that is not blank with its number, or a Problem if it is not in the encoding.
 
     A file whose name ends in .gz is unpacked.

@@ -7,7 +7,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from melmill.errors import Problem
@@ -112,7 +112,7 @@ class Table:
 
     def _skip_title(self, head: list[tuple[int, str]]) -> None:
         """Pass over first lines that are no rows, if they are comments or an empty line sets them apart."""
-        for (number, text), (following, _) in zip(head[:MAX_TITLE], head[1:], strict=False):
+        for (number, text), (following, _) in pairwise(head[: MAX_TITLE + 1]):
             remark = text.startswith("#") or text.lower().startswith("sep=")
             if self.separator in text.rstrip(self.separator) and not text.lower().startswith(("# ", "sep=")):
                 break
