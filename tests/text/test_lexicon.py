@@ -37,7 +37,7 @@ def test_quotes_and_digits_can_be_phones(tmp_path):
         ("go G OW1\n\nread\n", ":3: 'read' is not"),
         ("\n", "no entries"),
         ("go\tG OW1\tverb\n", "further column"),
-        ("My words\t\ngo\tG OW1\n", ":1: "),
+        ("My words\t\ngo\tG OW1\nno\tN OW1\n", ":1: "),
     ],
 )
 def test_a_wrong_file_is_refused_with_its_line(tmp_path, content, cause):

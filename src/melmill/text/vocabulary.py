@@ -106,6 +106,7 @@ def _from_lines(text: str) -> list[str]:
         return _from_ids((_trimmed(row[1] or row[2]), int(row[3])) for row in rows.values() if row)
     # Blank lines at either end are no symbols, but for the first line that holds a space.
     space = next((line for line, content in enumerate(lines) if content and not content.strip(" \t")), -1)
+    space = -1 if "<space>" in text.lower() else space
     used = [line for line, content in enumerate(lines) if content.strip(" \t") or line == space] or [len(lines)]
     listed = lines[used[0] : used[-1] + 1]
     if "" in listed:

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable
 from itertools import groupby
 
-from melmill.text.arpabet import PHONE_SET, _cmudict
+from melmill.text.arpabet import PHONE_SET, pronunciations
 from melmill.text.tacotron import LETTERS, PUNCTUATION, clean_english, split_braces
 from melmill.text.vocabulary import Vocabulary
 
@@ -38,7 +38,7 @@ def mix_pronunciation(text: str, p: float) -> str:
     """
     if p <= 0:
         return text
-    dictionary, words = _cmudict(), text.split(" ")
+    dictionary, words = pronunciations(), text.split(" ")
     for position, word in enumerate(words):
         # A key that ends in a bracket is a further pronunciation, not a word.
         if word in dictionary and not word.endswith(")") and random.random() < p:
