@@ -82,7 +82,7 @@ def griffin_lim(
     def synthesize(phases: Array) -> Doubles:
         return _overlap_add(np.fft.irfft(magnitudes * phases, spec.n_fft) * window, spec.hop_length)[kept] / weights
 
-    samples, earlier = synthesize(np.exp(2j * np.pi * turns)), 0
+    samples, earlier = synthesize(np.exp(2j * np.pi * turns)), np.zeros(1)
     for _ in range(iterations if len(samples) else 0):
         spectrum = stft(np.pad(samples, (before, after), pad_mode or spec.pad_mode), bare)
         ahead, earlier = spectrum - momentum / (1 + momentum) * earlier, spectrum

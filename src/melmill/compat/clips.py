@@ -40,14 +40,15 @@ def centered(
     spec = recipe.mel
     if mode == spec.pad_mode and min(map(np.size, clips)) >= min_samples(spec):
         return transform(recipe, feature), clips
-    padded = []
-    for clip in clips:
-        samples = to_float(as_clip(clip, 1))
-        if feature != "energy":
-            samples = preemphasize(samples, spec.preemphasis)
-        padded.append(np.pad(samples, spec.n_fft // 2, mode))
+    emphasis = 0.0 if feature == "energy" else spec.preemphasis
+    padded = [pad_centered(to_float(as_clip(clip, 1)), spec.n_fft, emphasis, mode) for clip in clips]
     bare = msgspec.structs.replace(spec, padding=None, preemphasis=0.0)
     return transform(msgspec.structs.replace(recipe, mel=bare), feature), padded
+
+
+def pad_centered(samples: Array, n_fft: int, preemphasis: float, mode: Any = "reflect") -> Array:
+    """Pre-emphasise in double precision, and add half a frame at each end."""
+    return np.pad(preemphasize(samples.astype(np.float64), preemphasis), n_fft // 2, mode)
 
 
 def preemphasize(samples: Array, coefficient: float) -> Array:

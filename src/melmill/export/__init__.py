@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from melmill.errors import Problem, UsageError
 
 if TYPE_CHECKING:
-    from melmill.export.folder import Store
+    from melmill.store.view import Store
 
 # Each target is the module of its name in this package, with a function `write(output: folder.Output) -> None`.
 TARGETS = {

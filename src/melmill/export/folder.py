@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import soundfile
@@ -14,9 +14,8 @@ import soundfile
 from melmill.errors import DataError, Kind, Problem, UsageError
 from melmill.export.names import file_names
 from melmill.formats.atomic import WriteError
-
-Store = Any
-Item = Any
+from melmill.store.item import Item
+from melmill.store.view import Store, internals
 
 log = logging.getLogger("melmill")
 
@@ -49,16 +48,19 @@ class Output:
 
     def leave_out(self, item: Item, kind: Kind, message: str) -> None:
         """Report an utterance that the target cannot hold."""
-        self.problems.append(Problem(id=item.id, kind=kind, path=item.path, line=item.line, message=message))
+        self._report(item, kind, message, "error")
 
     def cell(self, item: Item) -> str:
         """Return an utterance's text for a table with `|` between its columns and no quoting."""
         text = " ".join(item.text.replace("|", " ").splitlines())
         if text != item.text:
             message = "The text has a | or a line break, which this table cannot hold. Each became a space."
-            place = {"id": item.id, "path": item.path, "line": item.line}
-            self.problems.append(Problem(**place, kind=Kind.BAD_LINE, severity="warning", message=message))
+            self._report(item, Kind.BAD_LINE, message, "warning")
         return text
+
+    def _report(self, item: Item, kind: Kind, message: str, severity: Literal["error", "warning"]) -> None:
+        problem = Problem(id=item.id, kind=kind, severity=severity, path=item.path, line=item.line, message=message)
+        self.problems.append(problem)
 
 
 @contextmanager
@@ -81,8 +83,9 @@ def output(store: Store, out: Path, advance: Callable[[], object]) -> Iterator[O
         raise
 
 
-def _sources(store: Store) -> set[Path]:
-    return set()
+def _sources(store: Store) -> list[Path]:
+    corpus = internals(store)[0].files.manifest.corpus
+    return [Path(source).resolve() for source in (store.path, corpus) if source]
 
 
 def _refuse_taken(folder: Path, sources: Iterable[Path]) -> None:

@@ -56,7 +56,7 @@ def decode_example(payload: bytes) -> dict[str, Feature]:
         raise DataError("it is not a tf.train.Example") from None
     features = {}
     for entry in example.features.entries:
-        kind = entry.feature.WhichOneof("kind") or "bytes_list"
+        kind: ListKind = entry.feature.WhichOneof("kind") or "bytes_list"
         features[entry.name] = Feature(kind, list(getattr(entry.feature, kind).value))
     return features
 

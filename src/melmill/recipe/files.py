@@ -69,7 +69,11 @@ def _read(name: str, folder: Path, bases_left: int) -> dict[str, object]:
             f"The built-in ones are: {', '.join(names)}."
         )
     if path.suffix.lower() == ".json":
-        return _typed(foreign_settings(path), path.parent)
+        foreign = foreign_settings(path)
+        try:
+            return _typed(foreign, path.parent)
+        except UsageError as error:
+            raise UsageError(f"{path}: {error}") from None
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"It is over {MAX_BYTES >> 20} MB, too large for a recipe. Is it the right file?")

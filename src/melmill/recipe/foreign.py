@@ -87,7 +87,7 @@ def _coqui(config: Settings) -> tuple[Settings, Unmet]:
         mel["compress_linear"] = False
         if audio.do_amp_to_db_linear or audio.signal_norm:
             unmet["do_amp_to_db_linear"] = "it differs from do_amp_to_db_mel, so linear is the plain magnitude"
-    pitch = {"enabled": bool(config.get("compute_f0"))}
+    pitch: Settings = {"enabled": bool(config.get("compute_f0"))}
     if audio.pitch_fmax:
         pitch["fmax"] = audio.pitch_fmax
     if (audio.pitch_fmin or 0) >= 20:

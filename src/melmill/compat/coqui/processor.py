@@ -29,7 +29,7 @@ log = logging.getLogger("melmill")
 
 _KEYS = CoquiAudio.__struct_fields__
 _CONFIG_DEFAULTS = msgspec.structs.asdict(CoquiAudio())
-_BARE_DEFAULTS = {"do_trim_silence": False, "trim_db": 60} | dict.fromkeys(
+_BARE_DEFAULTS: dict[str, Any] = {"do_trim_silence": False, "trim_db": 60} | dict.fromkeys(
     "sample_rate num_mels min_level_db hop_length win_length ref_level_db power signal_norm symmetric_norm max_norm "  # noqa: SIM905
     "mel_fmin pitch_fmax pitch_fmin griffin_lim_iters".split()
 )
@@ -44,6 +44,8 @@ class AudioProcessor:
     It takes the original's keys, with the defaults of its bare constructor, and ignores others. Each key is an
     attribute, and a change to one takes effect at the next call.
     """
+
+    signal_norm: bool | None
 
     def __init__(self, *values: Any, generation: str = "current", **keys: Any) -> None:
         self.generation, rules = generation, rules_of(generation)
@@ -233,7 +235,7 @@ class AudioProcessor:
             self._statistics[feature] = mean, std
 
     def _recipe(self, **mel: Any) -> Recipe:
-        spec = MelSpec(**(frame_settings(self) | {"floor": rules_of(self.generation).floor} | mel))
+        spec = MelSpec(**(frame_settings(self) | mel), floor=rules_of(self.generation).floor)
         pitch = PitchSpec(fmax=min(PitchSpec().fmax, self.sample_rate / 2))
         return Recipe(audio=AudioSpec(sample_rate=self.sample_rate), mel=spec, pitch=pitch)
 

@@ -33,7 +33,7 @@ class DataCargo:
                 "A batch_sampler takes the place of batch_size, shuffle, sampler and drop_last. Omit them."
             )
         self.dataset, self.batch_fn = dataset, dataset._batch_examples if batch_fn is None else batch_fn
-        self.batch_size, self.drop_last = (batch_size, drop_last) if cuts_batches else (None, False)
+        self.batch_size, self.drop_last = batch_size if cuts_batches else None, drop_last
         self.sampler, self.batch_sampler = sampler, batch_sampler
 
     def __len__(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import numpy as np
 from rich.console import Console
-from rich.progress import Progress, track
+from rich.progress import Progress
 
 from melmill.compat import clips
 from melmill.compat.arrays import load_array, save_array
@@ -77,11 +77,12 @@ class LJSpeech(DatasetMixin):
     """A preprocessed folder. An example is (text, spec, mel, frames), read at each access."""
 
     def __init__(self, root: clips.PathLike) -> None:
-        self.root, self._rows = Path(root), []
-        for number, (frames, *rest) in corpus.read_rows(self.root, "frames|spec file|mel file|text"):
+        self.root = Path(root)
+        self._rows: list[tuple[int, str, str, str]] = []
+        for number, (frames, spec, mel, text) in corpus.read_rows(self.root, "frames|spec file|mel file|text"):
             if not (frames.isdecimal() and len(frames) < 10):
                 raise DataError(f"{self.root / 'metadata.csv'}:{number}: {frames[:40]!r} is not a count of frames.")
-            self._rows.append((int(frames), *rest))
+            self._rows.append((int(frames), spec.strip(), mel.strip(), text))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -91,7 +92,7 @@ class LJSpeech(DatasetMixin):
 
     def get_example(self, i: int) -> Example:
         frames, spec_name, mel_name, text = self._rows[i]
-        spec, mel = (load_array(self.root / name.strip(), axes=2) for name in (spec_name, mel_name))
+        spec, mel = (load_array(self.root / name, axes=2) for name in (spec_name, mel_name))
         if not len(spec) == len(mel) == frames:
             raise DataError(f"{self.root / mel_name} or its spec lacks the {frames} frames listed. Preprocess again.")
         return text, spec, mel, frames
@@ -125,23 +126,32 @@ def make_data_loaders(data_root: clips.PathLike, config: Any, seed: int = 0) -> 
 @click.option("--output", help="Preprocess into this folder, instead.")
 def main(config: str, source: str, output: str | None) -> None:
     """Run one epoch of Deep Voice 3's batches, or preprocess a corpus."""
-    console = Console(stderr=True)
     try:
-        if output:
-            settings, rows = Config(config), LJSpeechMetaData(source)
-            transform = Transform(*map(settings.get, _TRANSFORM_KEYS))
-            with Progress(console=console) as progress:
-                task = progress.add_task("Clips", total=len(rows))
-                save(output, rows, lambda path: (transform(path), progress.advance(task))[0])
-            click.echo(f"Preprocessed {len(rows)} clips.")
-            return
-        train, valid = make_data_loaders(source, config)
-        frames = sum(int(batch[-1].sum()) for batch in track(train, "Batches", len(train), console=console))
-        checked = sum(1 for _ in valid)
+        with Progress(console=Console(stderr=True)) as progress:
+            summary = _preprocess(config, source, output, progress) if output else _epoch(config, source, progress)
     except MelmillError as error:
         click.echo("".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(error)), err=True)
         raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
-    click.echo(f"{len(train)} batches of {len(train.dataset)} clips and {frames} frames; {checked} validation clips.")
+    click.echo(summary)
+
+
+def _preprocess(config: str, source: str, output: str, progress: Progress) -> str:
+    transform, rows = Transform(*map(Config(config).get, _TRANSFORM_KEYS)), LJSpeechMetaData(source)
+    task = progress.add_task("Clips", total=len(rows))
+
+    def counted(path: str) -> tuple[Array, Array, int]:
+        progress.advance(task)
+        return transform(path)
+
+    save(output, rows, counted)
+    return f"Preprocessed {len(rows)} clips."
+
+
+def _epoch(config: str, source: str, progress: Progress) -> str:
+    train, valid = make_data_loaders(source, config)
+    frames = sum(int(batch[-1].sum()) for batch in progress.track(train, len(train), description="Batches"))
+    checked = sum(1 for _ in valid)
+    return f"{len(train)} batches of {len(train.dataset)} clips and {frames} frames; {checked} validation clips."
 
 
 if __name__ == "__main__":

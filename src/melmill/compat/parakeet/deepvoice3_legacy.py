@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from melmill.audio.spectrogram import transform
 from melmill.compat import clips
 from melmill.compat.parakeet import en
 from melmill.compat.parakeet.cargo import DataCargo
@@ -15,6 +16,7 @@ from melmill.compat.parakeet.corpus import LJSpeechMetaData
 from melmill.compat.parakeet.datasets import CacheDataset, FilterDataset, TransformDataset, TupleDataset
 from melmill.compat.parakeet.samplers import BucketSampler
 from melmill.errors import DataError, UsageError
+from melmill.export.parakeet import exact_linear
 from melmill.fields import Array, pad
 from melmill.recipe import load_recipe
 from melmill.recipe.coqui import range_of
@@ -47,20 +49,25 @@ class Transform:
     ) -> None:
         levels = {"min_level_db": min_level_db, "ref_level_db": ref_level_db, "max_norm": max_norm}
         mean, std, clip = range_of(SimpleNamespace(**levels, clip_norm=clip_norm, symmetric_norm=False))
-        mel = {"n_fft": n_fft, "win_length": win_length, "hop_length": hop_length, "preemphasis": preemphasis}
+        mel = {"n_fft": n_fft, "win_length": win_length, "hop_length": hop_length, "preemphasis": 0.0}
         mel |= {"fmin": fmin, "n_mels": n_mels, "floor": 10 ** (min_level_db / 20), "mean": mean, "std": std}
-        overrides = {"audio.sample_rate": sample_rate, "mel": mel, "mel.fmax": fmax, "mel.clip": clip}
+        overrides = {
+            "audio.sample_rate": sample_rate,
+            "mel": mel,
+            "mel.fmax": fmax,
+            "mel.clip": clip,
+            "mel.padding": None,
+        }
         self._recipe = load_recipe("deepvoice3", overrides)
-        self.replace_pronunciation_prob = replace_pronunciation_prob
+        self.replace_pronunciation_prob, self.preemphasis = replace_pronunciation_prob, preemphasis
 
     def __call__(self, in_data: Sequence[Any]) -> Example:
         return self._with_text((in_data, self._features(in_data)))
 
     def _features(self, example: Sequence[Any]) -> tuple[Array, Array]:
         samples = clips.load(example[0], self._recipe.audio.sample_rate, convert=True)
-        linear, [padded] = clips.centered([samples], self._recipe, "linear")
-        mel, _ = clips.centered([samples], self._recipe, "mel")
-        return linear(padded), mel(padded)
+        padded = clips.pad_centered(samples, self._recipe.mel.n_fft, self.preemphasis)
+        return exact_linear(padded, self._recipe.mel), transform(self._recipe, "mel")(padded)
 
     def _with_text(self, pair: tuple[Sequence[Any], tuple[Array, Array]]) -> Example:
         (_, _, text), (linear, mel) = pair
@@ -122,11 +129,11 @@ def make_data_loader(
     if len(rows) < len(corpus):
         log.warning("%d clips are left out: their text is under %d characters.", len(corpus) - len(rows), shortest)
     keys, kinds = settings.get("transform", dict), Transform.__init__.__annotations__
-    transform = Transform(**{key: settings.get(f"transform.{key}", kinds[key]) for key in keys if key in kinds})
-    features = CacheDataset(TransformDataset(rows, transform._features))
+    steps = Transform(**{key: settings.get(f"transform.{key}", kinds[key]) for key in keys if key in kinds})
+    features = CacheDataset(TransformDataset(rows, steps._features))
     rank, world_size = placement(rank, world_size)
     return DataCargo(
-        TransformDataset(TupleDataset(rows, features), transform._with_text),
+        TransformDataset(TupleDataset(rows, features), steps._with_text),
         DataCollector(settings.get("model.downsample_factor"), settings.get("model.outputs_per_step")),
         batch_size,
         BucketSampler([len(row[2]) for row in rows], batch_size, num_trainers=world_size, rank=rank, seed=seed),

@@ -1,0 +1,62 @@
+"""A raw DiffSinger folder, transcriptions.csv and wavs/, for each speaker; and a dictionary of the phones."""
+
+import csv
+import logging
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from melmill.errors import Kind
+from melmill.export.folder import Output
+from melmill.export.names import file_names
+from melmill.fields import Array
+
+log = logging.getLogger("melmill")
+
+_SILENCE, _BUILT_IN = "SP", {"AP", "SP"}
+_NOTES = ("note_seq", "note_dur", "note_glide", "note_slur")
+_MICROSECONDS = 1_000_000
+
+
+def write(output: Output) -> None:
+    """One speaker's files go in the folder itself, and those of several in a folder each."""
+    audio, silence = output.store.recipe.audio, output.store.recipe.durations.silence
+    moved = audio.trim_db is not None or bool(audio.trim_edges or audio.pad_samples)
+    speakers = sorted({item.speaker for item in output.store})
+    folders = dict(zip(speakers, file_names(speakers) if len(speakers) > 1 else ["."], strict=False))
+    tables: dict[str, list[dict[str, str]]] = defaultdict(list)
+    used, notes_lost = set(), 0
+    for name, item in output.items():
+        if (ends := item.ends) is None:
+            output.leave_out(
+                item, Kind.MISSING_ALIGNMENT, "DiffSinger needs each phone's duration. Run: melmill align STORE"
+            )
+            continue
+        phones = [_SILENCE if symbol == silence else "_".join(symbol.split()) or _SILENCE for symbol in item.symbols]
+        row = {"name": name, "ph_seq": " ".join(phones), "ph_dur": _durations(ends, item.seconds if moved else np.inf)}
+        row |= {key: item.labels[key] for key in ("ph_num", *(() if moved else _NOTES)) if key in item.labels}
+        notes_lost += moved and "note_dur" in item.labels
+        output.write_wav(f"{folders[item.speaker]}/wavs/{name}.wav", item)
+        tables[folders[item.speaker]].append(row)
+        used.update(phones)
+    output.write_lines("dictionary.txt", [f"{phone}\t{phone}" for phone in sorted(used - _BUILT_IN)])
+    for folder, rows in tables.items():
+        _write_table(output.folder / folder / "transcriptions.csv", rows)
+    if notes_lost:
+        log.warning("The notes of %d utterances are left out: trimming or added silence moved the audio.", notes_lost)
+    if used and (unused := _BUILT_IN - used):
+        log.warning("DiffSinger's binarizer stops unless the labels use %s.", " and ".join(sorted(unused)))
+
+
+def _durations(ends: Array, limit: float) -> str:
+    # Rounding the boundaries, not the spans, keeps errors from adding up.
+    ticks = np.diff(np.rint(np.clip(ends, 0, limit) * _MICROSECONDS), prepend=0)
+    return " ".join(np.format_float_positional(tick / _MICROSECONDS, trim="0") for tick in ticks)
+
+
+def _write_table(path: Path, rows: list[dict[str, str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
+        table.writeheader()
+        table.writerows(rows)
