@@ -78,6 +78,15 @@ def test_a_restored_position_holds_until_a_batch_is_taken_or_another_epoch_is_se
     assert take(kept) == take(moved) == epoch(0)
 
 
+def test_setting_the_epoch_that_a_loop_is_about_to_start_leaves_it_running():
+    position = schedule()
+    position.begin()
+    position.set_epoch(0)
+    position.advance()
+
+    assert take(resumed(position.state_dict())) == epoch(0)[1:]
+
+
 def test_a_loop_overtaken_by_set_epoch_moves_nothing():
     position = schedule()
     for _ in loop(position):

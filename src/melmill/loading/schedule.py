@@ -83,7 +83,7 @@ class Schedule:
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch, unless a position just restored lies in it."""
         epoch = whole("epoch", epoch, least=0)
-        if not (self._restored and epoch == self.epoch):
+        if epoch != self.epoch or (self._step and not self._restored):
             self._start(epoch)
 
     def begin(self) -> tuple[int, Plan]:
