@@ -7,7 +7,6 @@ import numpy as np
 import soxr
 
 from melmill.audio.decode import Recording
-from melmill.audio.framing import min_samples
 from melmill.audio.plain import PCM_SCALE
 from melmill.errors import Kind, UnusableError
 from melmill.fields import Array
@@ -68,14 +67,9 @@ def condition(recording: Recording, recipe: Recipe) -> Conditioned:
         if spec.trim_db is not None:
             first, last = sound_span(samples, spec.trim_db, spec.trim_frame_length, spec.trim_hop_length)
             samples, start = samples[first:last], start + first
-    needed = max(min_samples(recipe.mel) - 2 * spec.pad_samples, 1)
-    if len(samples) < needed:
-        raise UnusableError(
-            Kind.TOO_SHORT,
-            f"It has {len(samples)} samples at {rate} Hz{' after trimming' if start else ''}, and the recipe's "
-            f"spectrogram needs {needed}. Record it again, or remove it.",
-        )
-    if _is_silent(mono) or (samples is not mono and _is_silent(samples)):
+    if not len(samples):
+        raise UnusableError(Kind.TOO_SHORT, "Trimming leaves nothing of it. Lower audio.trim_edges, or remove it.")
+    if len(mono) > 1 and (_is_silent(mono) or (samples is not mono and _is_silent(samples))):
         cancelled = not any(map(_is_silent, recording.samples.T)) and recording.samples.shape[1] > 1
         remedy = "Its channels cancel: set audio.channels=first." if cancelled else "Record it again, or remove it."
         raise UnusableError(Kind.SILENT_AUDIO, f"It holds only silence. {remedy}")
@@ -98,9 +92,9 @@ def _is_silent(samples: Array) -> bool:
 
 def _apply_gain(samples: Array, spec: AudioSpec) -> Array:
     if spec.peak is not None:
-        gain = spec.peak / float(np.abs(to_float(samples)).max())
+        gain = spec.peak / (float(np.abs(to_float(samples)).max()) or 1)
     elif spec.rms_db is not None:
-        gain = 10 ** (spec.rms_db / 20) / math.sqrt(np.square(to_float(samples), dtype=np.float64).mean())
+        gain = 10 ** (spec.rms_db / 20) / math.sqrt(np.square(to_float(samples), dtype=np.float64).mean() or 1)
     elif spec.loudness is not None:
         from melmill.audio.loudness import loudness  # Loads numba, which prepare does not need otherwise.
 

@@ -18,7 +18,7 @@ SPAN_TOLERANCE = 0.1  # Seconds by which a span may overrun its recording: manif
 MAX_PEAK = 100.0  # 40 dB over full scale. Beyond it, a float file holds unscaled integers or garbage.
 
 # libsndfile shortens a cut file's length to fit, and says so only in its log.
-_CUT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_CUT_CHUNK = re.compile(r"^\s*(?:data|riff|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _CUT_STREAM = re.compile(
     r"lacks an end-of-stream bit|ended unexpectedly|Junk after the last page|Calculated frame count"
 )

@@ -13,7 +13,6 @@ from melmill.audio.codelets import POINT, sweep
 from melmill.audio.lanes import LANES, QUAD, inlined, load, pointer, shift, splat
 from melmill.fields import Array
 
-MAX_SIZE = 32_768
 _L1_POINTS = 16_384 // (4 * POINT)  # Half of the smallest first-level cache in use.
 _sweep2, _sweep3, _sweep4, _sweep5, _sweep8, _sweep16 = map(sweep, (2, 3, 4, 5, 8, 16))
 
@@ -32,7 +31,7 @@ class Plan(NamedTuple):
 
 def supports(size: int) -> bool:
     """Say whether a size is a multiple of 4 with no prime factor over 5."""
-    return size % QUAD == 0 and size <= MAX_SIZE and 30**15 % size == 0
+    return size % QUAD == 0 and 30**20 % size == 0
 
 
 def _radices(points: int) -> list[int]:

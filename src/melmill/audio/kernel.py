@@ -20,17 +20,15 @@ from melmill.audio.lanes import (
     maximum,
     minimum,
     pointer,
-    pointer_at,
     read_quad,
     rows_at,
     shift,
     splat,
     sqrt,
     store,
-    write_quad,
 )
 from melmill.audio.plain import LOG_FACTORS, Feature
-from melmill.audio.staging import Frames, aligned, scratch, stage
+from melmill.audio.staging import Frames, aligned, scratch, stage, unstage
 from melmill.fields import Array, round_up
 from melmill.recipe import MelSpec
 
@@ -125,7 +123,7 @@ def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
         store(sizes, spare * LANES, splat(0))
     job, done = np.int64(0), np.int64(0)
     while job < len(jobs):
-        job, done, _ = stage(jobs, job, done, tables.frames, tables.width, staged, sources, targets)
+        job, done = stage(jobs, job, done, tables.frames, tables.width, staged, sources, targets)
         _window(sources, pointer(tables.window), tables.plan, work)
         fft.transform(tables.plan, work)
         _measure(work, tables, sizes)
@@ -134,7 +132,7 @@ def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
             _filter(sizes, tables.bank, bands)
             values = bands
         _shape(values, tables.width, tables.curve)
-        _write(values, tables.width, targets)
+        unstage(values, tables.width, targets)
 
 
 @inlined
@@ -186,13 +184,3 @@ def _shape(values: Any, width: int, curve: Curve) -> None:
         elif curve.function == _ROOT:
             value = sqrt(value)
         store(values, at, minimum(maximum(value * scale + offset, low), high))
-
-
-@inlined
-def _write(values: Any, width: int, targets: Any) -> None:
-    rows, whole = rows_at(targets), width - width % QUAD
-    for column in range(0, whole, QUAD):
-        write_quad(rows, column, shift(values, column * LANES))
-    for column in range(whole, width):
-        for lane in range(LANES):
-            pointer_at(targets[lane], np.float32)[column] = values[column * LANES + lane]

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from melmill.audio import fft, kernel, plain
+from melmill.audio import copying, fft, kernel, plain
 from melmill.audio.clips import as_clip, as_recipe
 from melmill.audio.filters import mel_filters
 from melmill.audio.framing import frame_count, min_samples
@@ -16,6 +16,8 @@ from melmill.audio.staging import make_jobs
 from melmill.errors import DataError, UsageError
 from melmill.fields import Array
 from melmill.recipe import DEFAULT, MelSpec, Recipe, RecipeLike
+
+Counts = Sequence[int] | Array
 
 _PLAIN_SAMPLES = 1 << 18  # The numpy path works on this many windowed samples at a time, to bound its memory.
 
@@ -60,11 +62,10 @@ class Transform:
         counts = [frame_count(len(clip), self._spec) for clip in checked]
         out = np.empty((len(checked), length, self.width), np.float32)
         self.write(checked, [0] * len(checked), counts, out)
-        for row, count in zip(out, counts, strict=True):
-            row[count:] = self.silence if fill is None else fill
+        copying.fill_frames(out, counts, self.silence if fill is None else fill)
         return out
 
-    def write(self, clips: Sequence[Array], firsts: Sequence[int], counts: Sequence[int], out: Array) -> None:
+    def write(self, clips: Sequence[Array], firsts: Counts, counts: Counts, out: Array) -> None:
         """Write `counts[i]` frames of clip i, from frame `firsts[i]` on, at the start of `out[i]`.
 
         The clips are finite, contiguous int16 or float32, and `out` is contiguous float32.
@@ -77,9 +78,7 @@ class Transform:
             for clip, first, count, row in zip(clips, firsts, counts, out, strict=True):
                 self._write_plain(clip, first, row[:count])
         elif clips:
-            start, stride = out.ctypes.data, out.strides[0]
-            targets = range(start, start + len(clips) * stride, stride)
-            kernel.run(self._tables, make_jobs(clips, firsts, counts, targets))
+            kernel.run(self._tables, make_jobs(clips, firsts, counts, out))
 
     def _write_plain(self, clip: Array, first: int, rows: Array) -> None:
         step = _PLAIN_SAMPLES // max(self._spec.n_fft, self._spec.hop_length)

@@ -1,4 +1,4 @@
-"""From clips in memory to a block of frames, one for each lane.
+"""From clips in memory to a block of frames, one for each lane, and from a block's values back to rows.
 
 Only the stretch that a block needs is copied: widened from PCM16, pre-emphasised, and padded at a clip's ends.
 A block that a clip leaves unfilled takes frames from the next clip.
@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from melmill.audio.lanes import LANES, address_of, inlined, pointer, pointer_at, shift
+from melmill.audio.lanes import LANES, QUAD, address_of, inlined, pointer, pointer_at, rows_at, shift, write_quad
 from melmill.audio.plain import PCM_SCALE
 from melmill.fields import Array
 
 # The columns of a table of jobs. A job is a run of frames of one clip, and the rows that receive their values.
-SOURCE, IS_PCM, LENGTH, FIRST, COUNT, TARGET = range(6)
+SOURCE, NARROW, LENGTH, FIRST, COUNT, TARGET = range(6)  # NARROW says that the source has 16-bit values.
 _CACHE_LINE = 16  # In floats.
 
 
@@ -28,11 +29,12 @@ class Frames(NamedTuple):
     preemphasis: float
 
 
-def make_jobs(clips: Sequence[Array], firsts: Any, counts: Any, targets: Any) -> Array:
-    """Describe contiguous int16 or float32 clips by address. The caller keeps them alive."""
+def make_jobs(clips: Sequence[Array], firsts: ArrayLike, counts: ArrayLike, out: Array) -> Array:
+    """Describe by address contiguous clips, which the caller keeps alive. Clip i's values go to `out[i]`."""
+    start, stride = out.ctypes.data, out.strides[0]
     jobs = np.empty((len(clips), 6), np.int64)
     jobs[:, :FIRST] = [(clip.ctypes.data, clip.itemsize == 2, len(clip)) for clip in clips]
-    jobs[:, FIRST], jobs[:, COUNT], jobs[:, TARGET] = firsts, counts, targets
+    jobs[:, FIRST], jobs[:, COUNT], jobs[:, TARGET] = firsts, counts, range(start, start + len(clips) * stride, stride)
     return jobs
 
 
@@ -76,18 +78,18 @@ def _copy(source: Any, length: int, scale: Any, start: int, count: int, frames: 
 @inlined
 def stage(
     jobs: Array, job: int, done: int, frames: Frames, row: int, staged: Any, sources: Any, targets: Any
-) -> tuple[int, int, int]:
+) -> tuple[int, int]:
     """Stage the next frames, `done` frames into `job`, in `staged`, which holds LANES frames.
 
     Each lane gets the address of its samples in `sources`, and of its `row` floats of output in `targets`.
-    Spare lanes repeat the first, so they write its values again. Return the new `job` and `done`, and the lanes used.
+    Spare lanes repeat the first, so they write its values again. Return the new `job` and `done`.
     """
     lane = 0
     while lane < LANES and job < len(jobs):
         entry = shift(pointer(jobs), job * jobs.shape[1])
         run = min(LANES - lane if frames.hop <= frames.size else 1, entry[COUNT] - done)
         start, count = (entry[FIRST] + done) * frames.hop - frames.before, (run - 1) * frames.hop + frames.size
-        if entry[IS_PCM]:
+        if entry[NARROW]:
             scale = np.float32(1 / PCM_SCALE)
             _copy(pointer_at(entry[SOURCE], np.int16), entry[LENGTH], scale, start, count, frames, staged)
         else:
@@ -100,4 +102,15 @@ def stage(
             job, done = job + 1, 0
     for spare in range(lane, LANES):
         sources[spare], targets[spare] = sources[0], targets[0]
-    return job, done, lane
+    return job, done
+
+
+@inlined
+def unstage(values: Any, width: int, targets: Any) -> None:
+    """Write `width` vectors as one row for each lane."""
+    rows, whole = rows_at(targets), width - width % QUAD
+    for column in range(0, whole, QUAD):
+        write_quad(rows, column, shift(values, column * LANES))
+    for column in range(whole, width):
+        for lane in range(LANES):
+            pointer_at(targets[lane], np.float32)[column] = values[column * LANES + lane]

@@ -1,0 +1,158 @@
+"""`prepare`: from a corpus to a store, redoing only what has changed."""
+
+import collections
+import contextlib
+import itertools
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from melmill.build.assembly import Assembly
+from melmill.build.engines import ENGINES
+from melmill.build.shard import Job, Tick
+from melmill.build.sharding import cut
+from melmill.build.sources import Corpus, read_rows
+from melmill.errors import DataError, Problem, UsageError
+from melmill.recipe import DEFAULT, Recipe, RecipeLike, load_recipe
+from melmill.store import fingerprints
+from melmill.store.contents import Contents
+from melmill.store.files import Folder, Location, locate
+from melmill.store.folder import LocalFolder
+from melmill.store.manifest import Manifest, Table
+from melmill.store.view import Store
+from melmill.store.writer import Writer, writing
+from melmill.text.tokenizer import Tokenizer
+from melmill.utterance import Utterance
+
+_log = logging.getLogger("melmill")
+
+
+class RefusedError(DataError):
+    """No store was written, because of these `problems`."""
+
+    def __init__(self, message: str, problems: list[Problem] | None = None) -> None:
+        super().__init__(message)
+        self.problems = problems or []
+
+
+def prepare(
+    corpus: Corpus,
+    store: Location,
+    recipe: RecipeLike = DEFAULT,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    alignments: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    engine: str = "local",
+    strict: bool = False,
+) -> Store:
+    """Decode and check a corpus into a store, and return it. A rerun keeps what is still valid.
+
+    An utterance that cannot be used is left out, and is listed in the store's `problems`.
+
+    Args:
+        corpus: A folder, a table, or an iterable of Utterance.
+        store: A path or URI: new, empty, or an earlier store.
+        format, encoding: The corpus's layout, if it is not recognised, and its tables' encoding, if not UTF-8.
+        alignments: A folder of TextGrid or label files. It needs `text.frontend` to be "phones".
+        workers: How many shards are made at once. By default, one for each core.
+        engine: "local" or "ray".
+        strict: Raise an error, and leave the store as it was, if any utterance cannot be used.
+    """
+    recipe = load_recipe(recipe)
+    if alignments is not None:
+        require_phones(recipe)
+    rows = read_rows(corpus, format=format, encoding=encoding, alignments=alignments)
+    root = Path(corpus) if isinstance(corpus, str | os.PathLike) else None
+    return build_store(rows, root, store, recipe, workers=workers, engine=engine, strict=strict)
+
+
+def require_phones(recipe: Recipe) -> None:
+    if recipe.text.frontend != "phones":
+        raise UsageError(
+            f"Alignments time their own phones, so they do not fit the tokens of text.frontend={recipe.text.frontend}. "
+            "Set text.frontend=phones; or leave them out, and run melmill align on the store."
+        )
+
+
+def build_store(
+    rows: Iterable[Utterance | Problem],
+    root: Path | None,
+    store: Location,
+    recipe: Recipe,
+    *,
+    workers: int | None = None,
+    engine: str = "local",
+    strict: bool = False,
+    tick: Tick = lambda rows: None,
+) -> Store:
+    """Do the work of `prepare` on rows with distinct ids, from the corpus at `root`."""
+    if engine not in ENGINES:
+        raise UsageError(f"There is no engine {engine!r}. Use one of: {', '.join(ENGINES)}.")
+    if workers is not None and not (isinstance(workers, int) and workers > 0):
+        raise UsageError(f"workers is {workers!r}. Give a whole number, at least 1.")
+    job = Job(locate(store), recipe, Tokenizer(recipe.text))
+    _refuse_inside(job.folder, root)
+    shards = cut(rows, recipe)
+    first = list(itertools.islice(shards, 1))  # A corpus that cannot be read at all leaves no folder behind.
+    with writing(job.folder) as writer:
+        assembly, reused = Assembly(job, writer), []
+        with contextlib.closing(ENGINES[engine](job, itertools.chain(first, shards), workers, tick)) as results:
+            for shard, receipts in results:
+                assembly.add(shard, receipts)
+                reused.append(receipts[0].reused)
+        _judge(assembly, strict)
+        corpus = str(root.resolve()).encode(errors="backslashreplace").decode() if root else None
+        contents = Contents(writer.commit(_with_statistics(assembly.manifest(corpus), writer)), recipe)
+        writer.sweep(contents.files)
+    if any(reused):
+        _log.info("Kept %d of %d shards from an earlier run.", sum(reused), len(reused))
+    _warn_of_gaps(contents)
+    return Store(contents)
+
+
+def _refuse_inside(folder: Folder, root: Path | None) -> None:
+    if isinstance(folder, LocalFolder) and root and folder.root.resolve().is_relative_to(root.resolve()):
+        raise UsageError(f"{folder} is inside the corpus {root}, which melmill never writes to. Name another folder.")
+
+
+def _judge(assembly: Assembly, strict: bool) -> None:
+    errors = [problem for problem in assembly.problems if problem.severity == "error"]
+    if assembly.utterances and not (strict and errors):
+        return
+    kinds = collections.Counter(problem.kind for problem in errors or assembly.problems)
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()) or "the corpus has no rows"
+    cause = "Some utterances cannot be used, and strict is on" if assembly.utterances else "No utterance is usable"
+    example = f" The first: {errors[0]}" if errors else ""
+    raise RefusedError(f"{cause} ({counts}), so no store was written.{example}", assembly.problems)
+
+
+def _with_statistics(manifest: Manifest, writer: Writer) -> Manifest:
+    """Add the statistics that the recipe normalises by. They are measured again only if they have gone stale."""
+    recipe, tables = manifest.recipe, dict(manifest.tables)
+    for feature in ("mel", "pitch", "energy"):
+        if getattr(recipe, feature).normalize:
+            from melmill.store.statistics import measure  # Loads numba.
+
+            name = f"{feature}-statistics"
+            stamp = fingerprints.of_statistics(feature, recipe, tables["index"].name)
+            table = writer.previous.tables.get(name) if writer.previous else None
+            if not (table and table.fingerprint == stamp and writer.folder.holds(table.name, writer.files[table.name])):
+                _log.info("Measuring the statistics of %s.", feature)
+                table = Table(writer.add_json(measure(Contents(writer.preview(manifest), recipe), feature)), stamp)
+            tables[name] = table
+    return msgspec.structs.replace(manifest, tables=tables)
+
+
+def _warn_of_gaps(contents: Contents) -> None:
+    manifest = contents.files.manifest
+    added = manifest.attached | {"aligned durations": manifest.columns.get("ends")}
+    for name, column in added.items():
+        if column and (lacking := int((~contents.reader(column).present).sum())):
+            _log.warning(
+                "%d of %d utterances have no %s. Those of unchanged ones are kept.", lacking, manifest.utterances, name
+            )

@@ -1,0 +1,68 @@
+"""A receipt says that a piece of work is finished, and tells the index all that it needs without reading a part."""
+
+import contextlib
+from typing import NamedTuple
+
+import msgspec
+import xxhash
+
+from melmill.errors import Problem
+from melmill.store.files import Folder
+from melmill.store.manifest import File
+from melmill.store.parts import Cell
+from melmill.store.writer import put
+
+
+class Row(NamedTuple):
+    """The index's facts of one usable utterance."""
+
+    id: str
+    speaker: str
+    language: str
+    audio_key: int
+    token_key: int
+    samples: int
+    symbols: int
+    letters: int
+    encoding: int
+    timed: bool
+
+
+class Part(msgspec.Struct):
+    name: str
+    file: File
+    cells: list[Cell]
+
+
+class Receipt(msgspec.Struct):
+    """`parts` is by column. Problems have no file or line, which may change while the work stays valid."""
+
+    parts: dict[str, Part]
+    problems: list[Problem]
+    rows: list[Row] = []
+    symbols: list[str] = []
+
+
+class Filed(NamedTuple):
+    """A receipt and its own file. `reused` says that an earlier run wrote it."""
+
+    receipt: Receipt
+    name: str
+    file: File
+    reused: bool
+
+
+def file_receipt(folder: Folder, name: str, receipt: Receipt) -> Filed:
+    body = msgspec.msgpack.encode(receipt, order="deterministic")
+    return Filed(receipt, name, put(folder, name, xxhash.xxh3_64_digest(body) + body), reused=False)
+
+
+def find_receipt(folder: Folder, name: str) -> Filed | None:
+    """Return an earlier run's receipt, if it and its parts are whole."""
+    with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+        data = folder.read(name)
+        if data[:8] == xxhash.xxh3_64_digest(data[8:]):
+            receipt = msgspec.msgpack.decode(data[8:], type=Receipt)
+            if all(folder.holds(part.name, part.file) for part in receipt.parts.values()):
+                return Filed(receipt, name, File(len(data), xxhash.xxh3_64_hexdigest(data)), reused=True)
+    return None

@@ -1,0 +1,91 @@
+"""From indices into a store to one padded batch."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from melmill.audio.framing import min_samples
+from melmill.errors import DataError, MelmillError, StoreError, UsageError
+from melmill.fields import Array, Batch
+from melmill.loading.options import whole
+from melmill.loading.rows import Rows
+from melmill.loading.table import Layout, fields_of
+from melmill.store.view import Store, internals
+
+DEFAULT_FIELDS = ("tokens", "mel")
+PadValue = float | Mapping[str, float] | None
+
+
+class Collator:
+    """Makes batches of a store. Whatever the store lacks for them is refused here, before the first."""
+
+    def __init__(
+        self,
+        store: Store,
+        fields: Iterable[str] = DEFAULT_FIELDS,
+        *,
+        reduction: int = 1,
+        pad_multiple: int = 1,
+        segment_frames: int | None = None,
+        pad_value: PadValue = None,
+        seed: int = 0,
+    ) -> None:
+        self._contents, self._positions = contents, positions = internals(store)
+        reduction, pad_multiple = whole("reduction", reduction, least=1), whole("pad_multiple", pad_multiple, least=1)
+        self._multiple, self._seed = math.lcm(reduction, pad_multiple), whole("seed", seed)
+        self.segment_frames = None if segment_frames is None else whole("segment_frames", segment_frames, least=1)
+        names = fields.split(",") if isinstance(fields, str) else list(fields)
+        table = fields_of(contents)
+        for name in names:
+            if name not in table:
+                raise UsageError(f"There is no field {name!r}. This store's fields are: {', '.join(table)}.")
+        fills = _fills(pad_value, [name for name, field in table.items() if field.fillable])
+        self._fields = [(table[name], Layout(reduction, pad_multiple, fills.get(name))) for name in names]
+        long_enough = contents.index["samples"] >= min_samples(contents.recipe.mel)
+        contents.require_all(
+            long_enough, positions, "are too short for this spectrogram", "Filter them out by min_seconds."
+        )
+        for need in dict.fromkeys(need for field, _ in self._fields for need in field.needs):
+            need(contents, positions)
+
+    def __call__(self, indices: ArrayLike, epoch: int = 0) -> Batch:
+        positions = self._positions[np.asarray(indices, np.int64)]
+        try:
+            return self._make(positions, epoch)
+        except Exception as error:
+            raise self._blamed(error, positions, epoch) from error
+
+    def _make(self, positions: Array, epoch: int) -> Batch:
+        segment = self.segment_frames
+        rows = Rows(self._contents, positions, seed=self._seed, epoch=epoch, segment=segment, multiple=self._multiple)
+        batch: Batch = {"ids": self._contents.index.ids(positions), "frame_lengths": rows.counts}
+        if segment:
+            batch["offsets"] = rows.firsts
+        for field, layout in self._fields:
+            batch |= field.make(rows, layout)
+        return batch
+
+    def _blamed(self, error: Exception, positions: Array, epoch: int) -> MelmillError:
+        """Return the error again, with the id of the utterance that fails alone, or else with all the batch's."""
+        ids = self._contents.index.ids(positions)
+        for row, id in enumerate(ids):
+            try:
+                self._make(positions[row : row + 1], epoch)
+            except Exception as own:
+                error, ids = own, [id]
+                break
+        if isinstance(error, StoreError):
+            return StoreError(f"Cannot load {', '.join(ids)}: {error}")
+        return DataError(f"Cannot load {', '.join(ids)}: {type(error).__name__}: {error}")
+
+
+def _fills(pad_value: PadValue, fillable: list[str]) -> Mapping[str, float]:
+    if pad_value is None:
+        return {}
+    fills = pad_value if isinstance(pad_value, Mapping) else {"mel": pad_value, "linear": pad_value}
+    if not all(name in fillable and isinstance(value, numbers.Real) for name, value in fills.items()):
+        raise UsageError(f"pad_value is {pad_value!r}. Give a number, or one for any of: {', '.join(fillable)}.")
+    return fills

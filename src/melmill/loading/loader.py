@@ -1,0 +1,162 @@
+"""The loader: a store's batches in plan order, made ahead on threads."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from melmill.errors import UsageError
+from melmill.fields import Batch
+from melmill.hashing import fingerprint
+from melmill.loading.collate import DEFAULT_FIELDS, Collator, PadValue
+from melmill.loading.options import PlanOptions, Remainder, whole
+from melmill.loading.schedule import Schedule
+from melmill.ordered import ordered_map
+from melmill.store import fingerprints
+from melmill.store.view import Store, internals
+
+Balance = Literal["speaker", "language"]
+
+
+def make_schedule(
+    store: Store,
+    options: PlanOptions,
+    *,
+    rank: int = 0,
+    world_size: int = 1,
+    segment_frames: int | None = None,
+    balance: Balance | None = None,
+    weights: ArrayLike | None = None,
+) -> Schedule:
+    """Return the schedule of a store's batches. Its state is tied to these utterances and to the recipe."""
+    contents, positions = internals(store)
+    if not len(positions):
+        raise UsageError("There are no utterances to load: this view of the store is empty. Loosen its filter.")
+    if balance is not None:
+        if balance not in ("speaker", "language") or weights is not None:
+            raise UsageError(f'balance is {balance!r}. Give "speaker" or "language", or else weights, but not both.')
+        groups = contents.index[balance][positions]
+        weights = 1 / np.bincount(groups)[groups]
+    lengths = contents.frames[positions]
+    if segment_frames is not None:
+        lengths = np.full_like(lengths, whole("segment_frames", segment_frames, least=1))
+    keys = contents.index["token_key"][positions]
+    return Schedule(
+        lengths,
+        options,
+        rank=rank,
+        world_size=world_size,
+        identity=fingerprint(keys.data, fingerprints.of_batches(contents.recipe), segment_frames),
+        weights=weights,
+        shards=contents.index["shard"][positions],
+        name=lambda index: contents.index.id(positions[index]),
+    )
+
+
+class Loader:
+    """Padded batches of a store, as dicts of numpy arrays that the caller owns. One loop is one epoch.
+
+    Args:
+        fields: Any of tokens, mel, linear, stop, audio, pitch, energy, durations, token_pitch, token_energy, speaker,
+            language, text, and the names of attached arrays.
+        segment_frames: Serve a random crop of that many frames of each utterance, and the crops' `offsets`.
+        pad_value: What pads mel and linear in place of silence, or a mapping from fields to what pads them.
+        balance: Draw each speaker, or each language, equally often. This repeats utterances, as `weights` do.
+        threads: How many batches are made at once. With 0, each is made when it is asked for.
+
+    `melmill.plan` explains the other arguments.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        fields: Iterable[str] = DEFAULT_FIELDS,
+        *,
+        max_frames: int | None = None,
+        batch_size: int | None = None,
+        reduction: int = 1,
+        segment_frames: int | None = None,
+        pad_value: PadValue = None,
+        shuffle: bool = True,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        threads: int = 2,
+        remainder: Remainder = "split",
+        pad_multiple: int = 1,
+        quadratic_length: int | None = None,
+        costliest_first: bool = False,
+        balance: Balance | None = None,
+        weights: ArrayLike | None = None,
+        window: int | None = None,
+    ) -> None:
+        shared: dict[str, Any] = {"reduction": reduction, "pad_multiple": pad_multiple, "seed": seed}
+        options = PlanOptions(
+            max_frames=max_frames,
+            batch_size=batch_size,
+            shuffle=shuffle,
+            remainder=remainder,
+            quadratic_length=quadratic_length,
+            costliest_first=costliest_first,
+            window=window,
+            **shared,
+        )
+        self._threads = whole("threads", threads, least=0, most=1024)
+        self._collate = Collator(store, fields, segment_frames=segment_frames, pad_value=pad_value, **shared)
+        self._schedule = make_schedule(
+            store,
+            options,
+            rank=rank,
+            world_size=world_size,
+            segment_frames=self._collate.segment_frames,
+            balance=balance,
+            weights=weights,
+        )
+
+    def __len__(self) -> int:
+        """Return the batches in an epoch, which is the same on every rank."""
+        return len(self._schedule)
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Yield an epoch, and then move to the next. After a loop left early, the next starts that epoch again."""
+        epoch, plan = self._schedule.begin()
+        batches = ordered_map(
+            lambda indices: self._make(indices, epoch), plan, threads=self._threads, ahead=self._threads + 1
+        )
+        with contextlib.closing(batches):
+            for batch in batches:
+                self._schedule.advance()
+                yield batch
+        self._schedule.finish()
+
+    def _make(self, indices: ArrayLike, epoch: int) -> Batch:
+        """Make one batch, on one of the threads."""
+        return self._collate(indices, epoch)
+
+    @property
+    def epoch(self) -> int:
+        return self._schedule.epoch
+
+    @property
+    def dropped(self) -> int:
+        """How many utterances no rank gets in this epoch."""
+        return self._schedule.dropped
+
+    @property
+    def repeated(self) -> int:
+        """How many times, over all ranks, this epoch serves an utterance again."""
+        return self._schedule.repeated
+
+    def set_epoch(self, epoch: int) -> None:
+        """Jump to the start of an epoch. A position just restored in that epoch is left alone."""
+        self._schedule.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the position after the last batch handed out, as small, plain JSON that serves every rank."""
+        return self._schedule.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Start the next loop at a saved position, on any world size. A state of other data or settings is refused."""
+        self._schedule.load_state_dict(state)

@@ -1,0 +1,182 @@
+"""The table of fields. Each row says what a field needs of a store, and how its keys are made for a batch."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from melmill.audio import copying
+from melmill.audio.plain import Feature
+from melmill.audio.spectrogram import transform
+from melmill.errors import UsageError
+from melmill.fields import Array, Batch, pad, round_up
+from melmill.loading.rows import Rows
+from melmill.store import features
+from melmill.store.attached import attached_reader
+from melmill.store.contents import Contents
+from melmill.store.statistics import Measured, mean_and_deviation
+
+
+class Layout(NamedTuple):
+    """What a field may know besides its rows. `fill` is the user's padding value for it, if any."""
+
+    reduction: int
+    token_multiple: int
+    fill: float | None
+
+
+Need = Callable[[Contents, Array], object]  # Raises unless the store can serve these positions.
+
+
+class Field(NamedTuple):
+    make: Callable[[Rows, Layout], Batch]
+    needs: tuple[Need, ...] = ()
+    fillable: bool = False
+
+
+def _by_token(rows: list[Array], layout: Layout, dtype: type) -> Array:
+    return pad(rows, round_up(max(map(len, rows)), layout.token_multiple), value=layout.fill or 0, dtype=dtype)
+
+
+def _tokens(rows: Rows, layout: Layout) -> Batch:
+    lengths = np.array([len(tokens) for tokens in rows.tokens], np.int64)
+    return {"tokens": _by_token(rows.tokens, layout, np.int64), "token_lengths": lengths}
+
+
+def _spectrum(feature: Feature, rows: Rows, layout: Layout) -> Batch:
+    kind = transform(rows.contents.recipe, feature)
+    out = np.empty((len(rows.positions), rows.length, kind.width), np.float32)
+    features.write_frames(rows.contents, feature, rows.positions, rows.firsts, rows.counts, out)
+    fill = 0 if feature == "energy" and layout.fill is None else layout.fill
+    copying.fill_frames(out, rows.counts, kind.silence if fill is None else fill)
+    if feature != "linear" and (statistics := rows.statistics(feature)):
+        out -= statistics[0][:, None]
+        out /= statistics[1][:, None]
+        if fill is not None:
+            copying.fill_frames(out, rows.counts, fill)
+    return {feature: out[:, :, 0] if feature == "energy" else out}
+
+
+def _stop(rows: Rows, layout: Layout) -> Batch:
+    steps = np.arange(rows.length // layout.reduction)
+    return {"stop": (steps >= (rows.counts[:, None] - 1) // layout.reduction).astype(np.float32)}
+
+
+def _audio(rows: Rows, layout: Layout) -> Batch:
+    hop, samples = rows.contents.recipe.mel.hop_length, rows.contents.index["samples"][rows.positions]
+    lengths = np.clip(samples - rows.firsts * hop, 0, rows.counts * hop)
+    audio = copying.copy_audio(rows.contents.samples(rows.positions), rows.firsts * hop, lengths, rows.length * hop)
+    return {"audio": audio, "audio_lengths": lengths}
+
+
+def _pitch(rows: Rows, layout: Layout) -> Batch:
+    values, voiced = zip(*rows.pitch, strict=True)
+    return {
+        "pitch": pad(rows.crop(values), rows.length, value=layout.fill or 0, dtype=np.float32),
+        "voiced": pad(rows.crop(voiced), rows.length),
+    }
+
+
+def _durations(rows: Rows, layout: Layout) -> Batch:
+    """In a crop, a token keeps the frames that it has inside."""
+    spans = zip(rows.durations, rows.firsts, rows.counts, strict=True)
+    inside = [np.diff(np.clip(whole.cumsum() - first, 0, count), prepend=0) for whole, first, count in spans]
+    return {"durations": _by_token(inside, layout, np.int64)}
+
+
+def _token_means(values: Array, counted: Array, durations: Array) -> Array:
+    """Return each token's mean over its frames that count, or 0 if it has none."""
+    owners = np.repeat(np.arange(len(durations)), durations)[counted]
+    sums, counts = np.bincount(owners, values[counted], len(durations)), np.bincount(owners, minlength=len(durations))
+    return sums / np.maximum(counts, 1)
+
+
+def _token_pitch(rows: Rows, layout: Layout) -> Batch:
+    filled = rows.contents.recipe.pitch.interpolate
+    pairs = zip(rows.pitch, rows.durations, strict=True)
+    means = [_token_means(values, voiced | filled, durations) for (values, voiced), durations in pairs]
+    return {"token_pitch": _by_token(means, layout, np.float32)}
+
+
+def _token_energy(rows: Rows, layout: Layout) -> Batch:
+    energies = features.whole(rows.contents, "energy", rows.positions)
+    if statistics := rows.statistics("energy"):
+        energies = [(energy - mean) / deviation for energy, mean, deviation in zip(energies, *statistics, strict=True)]
+    pairs = zip(energies, rows.durations, strict=True)
+    means = [_token_means(energy[:, 0], np.ones(len(energy), bool), durations) for energy, durations in pairs]
+    return {"token_energy": _by_token(means, layout, np.float32)}
+
+
+def _number(column: Literal["speaker", "language"], rows: Rows, layout: Layout) -> Batch:
+    return {column: rows.contents.index[column][rows.positions].astype(np.int64)}
+
+
+def _text(rows: Rows, layout: Layout) -> Batch:
+    return {"text": [transcript.text for transcript in rows.transcripts]}
+
+
+def _attached(name: str, rows: Rows, layout: Layout) -> Batch:
+    contents = rows.contents
+    column = contents.files.manifest.attached[name]
+    tokens = contents.token_counts[rows.positions]
+    arrays = []
+    for row, flat in enumerate(contents.reader(column).read(rows.positions)):
+        lengths = {"frame": rows.totals[row], "token": tokens[row], "free": -1}
+        crop = slice(rows.firsts[row], rows.firsts[row] + rows.counts[row])
+        array = flat.reshape([lengths.get(axis, axis) for axis in column.shape])  # type: ignore[arg-type]
+        arrays.append(array[*(crop if axis == "frame" else slice(None) for axis in column.shape), ...])
+    own = np.array([len(array) for array in arrays], np.int64) if "free" in column.shape else None
+    padded = {"frame": rows.length, "token": round_up(int(tokens.max()), layout.token_multiple)}
+    padded["free"] = 0 if own is None else int(own.max())
+    stacked = pad(arrays, *(padded.get(axis, axis) for axis in column.shape), value=layout.fill or 0)  # type: ignore[arg-type]
+    return {name: stacked} if own is None else {name: stacked, f"{name}_lengths": own}
+
+
+def _needs_pitch(contents: Contents, positions: Array) -> None:
+    if not contents.recipe.pitch.enabled:
+        raise UsageError(
+            "This store has no pitch. Run prepare again with --set pitch.enabled=true: it decodes nothing twice."
+        )
+    _needs_statistics("pitch", contents, positions)
+
+
+def _needs_statistics(feature: Measured, contents: Contents, positions: Array) -> None:
+    if scope := getattr(contents.recipe, feature).normalize:
+        mean_and_deviation(contents, feature, by_speaker=scope == "speaker")
+
+
+def _needs_durations(contents: Contents, positions: Array) -> None:
+    contents.require_fixed_tokens("A row of durations")
+    remedy = (
+        "Run melmill align on the store, or prepare it with --alignments DIR and text.frontend=phones; "
+        "or keep those that have them: store.filter(lambda item: item.ends is not None)."
+    )
+    contents.require_all(contents.timed(), positions, "have no durations for their tokens", remedy)
+
+
+_needs_energy = partial(_needs_statistics, "energy")
+
+FIELDS = {
+    "tokens": Field(_tokens),
+    "mel": Field(partial(_spectrum, "mel"), (partial(_needs_statistics, "mel"),), fillable=True),
+    "linear": Field(partial(_spectrum, "linear"), fillable=True),
+    "stop": Field(_stop),
+    "audio": Field(_audio),
+    "pitch": Field(_pitch, (_needs_pitch,), fillable=True),
+    "energy": Field(partial(_spectrum, "energy"), (_needs_energy,), fillable=True),
+    "durations": Field(_durations, (_needs_durations,)),
+    "token_pitch": Field(_token_pitch, (_needs_durations, _needs_pitch), fillable=True),
+    "token_energy": Field(_token_energy, (_needs_durations, _needs_energy), fillable=True),
+    "speaker": Field(partial(_number, "speaker")),
+    "language": Field(partial(_number, "language")),
+    "text": Field(_text),
+}
+
+
+def fields_of(contents: Contents) -> dict[str, Field]:
+    """Return the table, with a row for each of a store's attached arrays."""
+    return FIELDS | {
+        name: Field(partial(_attached, name), (partial(attached_reader, name=name),), fillable=True)
+        for name in contents.files.manifest.attached
+    }

@@ -1,0 +1,74 @@
+"""Means and deviations of mel, pitch and energy over a whole store, by speaker, from one streaming pass."""
+
+import logging
+from collections.abc import Iterator
+from typing import Literal, get_args
+
+import msgspec
+import numpy as np
+
+from melmill.errors import UsageError
+from melmill.fields import Array
+from melmill.store import features, fingerprints
+from melmill.store.contents import Contents
+
+Measured = Literal["mel", "pitch", "energy"]
+
+
+class Moments(msgspec.Struct):
+    """For each speaker: a count of frames, and for each band the sum of the values and that of their squares."""
+
+    counts: list[int]
+    sums: list[list[float]]
+    squares: list[list[float]]
+
+
+def measure(contents: Contents, feature: Measured) -> Moments:
+    speakers = len(contents.files.manifest.speakers)
+    counts = np.zeros(speakers, np.int64)
+    sums, squares = np.zeros((2, speakers, contents.recipe.mel.n_mels if feature == "mel" else 1))
+    for speaker, values in zip(contents.index["speaker"], _values(contents, feature), strict=True):
+        counts[speaker] += len(values)
+        sums[speaker] += values.sum(axis=0)
+        squares[speaker] += np.einsum("ij,ij->j", values, values)
+    return Moments(counts.tolist(), sums.tolist(), squares.tolist())
+
+
+def _values(contents: Contents, feature: Measured) -> Iterator[Array]:
+    for position in np.arange(len(contents.index))[:, None]:
+        if feature == "pitch":
+            hertz = features.hertz(contents, position)[0]
+            voiced = hertz[hertz > 0, None].astype(np.float64)
+            yield np.log(voiced) if contents.recipe.pitch.log else voiced
+        else:
+            yield features.whole(contents, feature, position)[0].astype(np.float64)
+
+
+def mean_and_deviation(contents: Contents, feature: Measured, *, by_speaker: bool) -> tuple[Array, Array]:
+    """Return two arrays of [speakers, bands]. A speaker with no voiced frame gets the whole store's values."""
+    if feature not in get_args(Measured):
+        raise UsageError(f"There are no statistics of {feature!r}. Use one of: {', '.join(get_args(Measured))}.")
+    if (feature, by_speaker) not in contents.statistics:
+        contents.statistics[feature, by_speaker] = _summarise(_moments(contents, feature), by_speaker)
+    mean, deviation = contents.statistics[feature, by_speaker]
+    return mean, deviation
+
+
+def _summarise(moments: Moments, by_speaker: bool) -> tuple[Array, Array]:
+    counts, sums, squares = np.array(moments.counts)[:, None], np.array(moments.sums), np.array(moments.squares)
+    own = (counts > 0) & by_speaker
+    counts, sums, squares = (np.where(own, values, values.sum(axis=0)) for values in (counts, sums, squares))
+    mean = sums / np.maximum(counts, 1)
+    deviation = np.sqrt(np.maximum(squares / np.maximum(counts, 1) - mean**2, 0))
+    constant = deviation <= 1e-5 * np.abs(mean)  # Such as a band that is always at the floor.
+    return mean.astype(np.float32), np.where(constant, 1, deviation).astype(np.float32)
+
+
+def _moments(contents: Contents, feature: Measured) -> Moments:
+    name = f"{feature}-statistics"
+    table = contents.files.manifest.tables.get(name)
+    if table and table.fingerprint == fingerprints.of_statistics(feature, contents.recipe, contents.index.name):
+        return contents.files.json(name, Moments)
+    message = "Measuring %s over the store. Prepare it with %s.normalize set, to keep the statistics."
+    logging.getLogger("melmill").info(message, feature, feature)
+    return measure(contents, feature)

@@ -1,0 +1,200 @@
+"""A store as its users see it: a sequence of utterances, and views of it."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from melmill.errors import DataError, NotFoundError, Problem, UsageError
+from melmill.fields import Array, Axis
+from melmill.hashing import uniform
+from melmill.recipe import Recipe
+from melmill.store import attached
+from melmill.store.alignment import alignment_problems
+from melmill.store.contents import Contents, overridden
+from melmill.store.files import Location, locate, open_files
+from melmill.store.item import Item
+from melmill.text.tokenizer import Tokenizer
+from melmill.text.vocabulary import Vocabulary
+
+_SPLIT = 0x5B117  # Keeps a split's hashes apart from those of every other choice with the same seed.
+
+
+def open(path: Location, overrides: Mapping[str, object] | None = None) -> "Store":
+    """Open the store at a path or URI. `overrides` may change any setting that leaves its stored values valid."""
+    files = open_files(locate(path))
+    return Store(Contents(files, overridden(files.manifest.recipe, overrides)))
+
+
+class Store:
+    """A prepared corpus, or a view of some of its utterances. Get one from `melmill.prepare` or `melmill.open`.
+
+    A view shares the whole store's vocabulary, speakers, languages, statistics and problems.
+    """
+
+    def __init__(self, contents: Contents, positions: Array | None = None) -> None:
+        self._contents = contents
+        self._positions = np.arange(len(contents.index)) if positions is None else positions
+
+    def __repr__(self) -> str:
+        return f"Store({self.path!r}, {len(self):,} utterances)"
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __iter__(self) -> Iterator[Item]:
+        return (Item(self._contents, int(position)) for position in self._positions)
+
+    def __contains__(self, id: object) -> bool:
+        return isinstance(id, str) and self._find(id) is not None
+
+    @overload
+    def __getitem__(self, key: int | str) -> Item: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, key: slice | Sequence[int] | Sequence[str] | Array) -> "Store": ...
+    def __getitem__(self, key: Any) -> "Item | Store":
+        """An id or a position gives an Item. A slice, a mask, or a list of ids or positions gives a view."""
+        if isinstance(key, str):
+            return Item(self._contents, self._position_of(key))
+        if isinstance(key, list | tuple) and all(isinstance(id, str) for id in key):
+            return Store(self._contents, np.array([self._position_of(id) for id in key], np.int64))
+        try:
+            picked = self._positions[list(key) if isinstance(key, tuple) else key]
+        except (IndexError, TypeError, OverflowError) as error:
+            raise NotFoundError(
+                f"That is no id, position, slice or mask of these {len(self)} utterances: {error}"
+            ) from None
+        return Store(self._contents, picked.ravel()) if picked.ndim else Item(self._contents, int(picked))
+
+    @property
+    def path(self) -> str:
+        return str(self._contents.files.folder)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._contents.recipe
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._contents.tokenizer
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.tokenizer.vocabulary
+
+    @property
+    def speakers(self) -> list[str]:
+        """The speakers' names. A name's position is its id in a batch."""
+        return list(self._contents.files.manifest.speakers)
+
+    @property
+    def languages(self) -> list[str]:
+        """The languages' names. A name's position is its id in a batch."""
+        return list(self._contents.files.manifest.languages)
+
+    @functools.cached_property
+    def ids(self) -> list[str]:
+        return self._contents.index.ids(self._positions)
+
+    @property
+    def frame_lengths(self) -> Array:
+        return self._contents.frames[self._positions]
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What `prepare` left out or warned of, in the corpus's order, and then the aligner's warnings."""
+        return [*self._contents.files.json("problems", list[Problem]), *alignment_problems(self._contents)]
+
+    def encode(self, text: str, language: str = "") -> Array:
+        """Return a text's token ids, as training saw them. A store of one language assumes that one."""
+        return self.tokenizer.encode(text, language or (self.languages[0] if len(self.languages) == 1 else ""))
+
+    def statistics(self, field: str, speaker: str | None = None) -> tuple[Array, Array]:
+        """Return the mean and deviation by which `mel` (per band), `pitch` or `energy` is normalised."""
+        from melmill.store.statistics import mean_and_deviation  # Loads numba.
+
+        row = 0 if speaker is None else _numbers("speaker", speaker, self.speakers)[0]
+        mean, deviation = mean_and_deviation(self._contents, field, by_speaker=speaker is not None)  # type: ignore[arg-type]
+        return (mean[row].copy(), deviation[row].copy()) if field == "mel" else (mean[row, 0], deviation[row, 0])
+
+    def filter(
+        self,
+        keep: Callable[[Item], object] | None = None,
+        *,
+        min_seconds: float = 0,
+        max_seconds: float = np.inf,
+        max_frames: float = np.inf,
+        max_tokens: float = np.inf,
+        speakers: str | Iterable[str] | None = None,
+        languages: str | Iterable[str] | None = None,
+        min_score: float | None = None,
+    ) -> "Store":
+        """Return a view of the utterances that meet every condition. Limits are inclusive."""
+        contents = self._contents
+        seconds = contents.index["samples"] / self.recipe.audio.sample_rate
+        wanted = (seconds >= min_seconds) & (seconds <= max_seconds)
+        wanted &= (contents.frames <= max_frames) & (contents.token_counts <= max_tokens)
+        for column, names, known in (("speaker", speakers, self.speakers), ("language", languages, self.languages)):
+            if names is not None:
+                wanted &= np.isin(contents.index[column], _numbers(column, names, known))
+        view = self[wanted[self._positions]]
+        if min_score is not None:
+            scores = np.array([item.score for item in view], np.float64)
+            if len(view) and np.isnan(scores).all():
+                raise DataError("min_score needs the aligner's scores. Run: melmill align STORE")
+            view = view[scores >= min_score]
+        return view if keep is None else view[np.array([bool(keep(item)) for item in view], bool)]
+
+    def split(self, valid: float = 0.01, seed: int = 0) -> tuple["Store", "Store"]:
+        """Return a training and a validation view, neither empty. `valid` is a share under 1, or a count.
+
+        By share, an utterance's side follows from its id and the seed alone, so it stays as data is added.
+        """
+        is_count = isinstance(valid, int | np.integer)
+        if not 0 < valid < (np.inf if is_count else 1):
+            raise UsageError(f"valid is {valid}. Give a share between 0 and 1, or a whole number of utterances.")
+        if len(self) <= (valid if is_count else 1):
+            raise DataError(f"Of {len(self)} utterances, valid={valid} leaves none to train on. Add some, or lower it.")
+        draws = uniform(_SPLIT, operator.index(seed), self._contents.index["key"][self._positions])
+        count = int(valid if is_count else np.clip(np.count_nonzero(draws < valid), 1, len(self) - 1))
+        held_out = np.zeros(len(self), bool)
+        held_out[np.argsort(draws, kind="stable")[:count]] = True
+        return self[~held_out], self[held_out]
+
+    def attach(self, name: str, arrays: attached.Arrays, axis: Axis = "utterance") -> None:
+        """Keep an array for each utterance of this view, which a Loader serves as the field `name`.
+
+        `arrays` is a mapping or an iterable of id and array. Their first axis runs along the tokens or the frames, as
+        `axis` says; with "free" it has any length, and with "utterance" all arrays have one shape.
+        """
+        attached.attach(self._contents, self._positions, name, arrays, axis)
+
+    def _find(self, id: str) -> int | None:
+        position = self._contents.index.find(id)
+        return position if position is not None and self._members[position] else None
+
+    def _position_of(self, id: str) -> int:
+        if (position := self._find(id)) is None:
+            raise NotFoundError(f"No utterance here has the id {id!r}. `melmill info` lists those that were left out.")
+        return position
+
+    @functools.cached_property
+    def _members(self) -> Array:
+        return np.bincount(self._positions, minlength=len(self._contents.index)) > 0
+
+
+def internals(store: Store) -> tuple[Contents, Array]:
+    """For melmill's own use: the whole store behind a view, and the view's positions in it."""
+    if not isinstance(store, Store):
+        raise UsageError(f"This needs a store, and not a {type(store).__name__}. Open one with melmill.open(path).")
+    return store._contents, store._positions
+
+
+def _numbers(kind: str, names: str | Iterable[str], known: list[str]) -> list[int]:
+    numbers = {name: number for number, name in enumerate(known)}
+    try:
+        return [numbers[name] for name in ([names] if isinstance(names, str) else names)]
+    except KeyError as error:
+        raise NotFoundError(f"The store has no {kind} {error}. store.{kind}s lists them.") from None
