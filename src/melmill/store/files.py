@@ -12,7 +12,7 @@ import xxhash
 from melmill.errors import StoreError
 from melmill.fields import Array
 from melmill.store.folder import MARKER, LocalFolder
-from melmill.store.manifest import MANIFEST, MAX_BYTES, Manifest, decode
+from melmill.store.manifest import MANIFEST, MAX_BYTES, File, Manifest, decode
 
 if TYPE_CHECKING:
     from melmill.store.remote import RemoteFolder
@@ -66,7 +66,7 @@ class Files:
             fault = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error}"
             raise self.damaged(name, fault) from None
         if len(mapped) != file.size:
-            raise self.damaged(name, f"has {len(mapped):,} bytes, and not {file.size:,}")
+            raise self.damaged(name, _size_fault(len(mapped), file))
         if self._maps.setdefault(name, mapped) is mapped:
             self._room -= file.size
         while self._maps and (self._room < 0 or len(self._maps) > _MOST_MAPS):
@@ -98,19 +98,27 @@ class Files:
             raise self.damaged(name, "is not the table that the manifest takes it for")
         return table
 
-    def fault_in(self, name: str) -> StoreError | None:
-        """Read a file where it lies, and return what is wrong with it."""
+    def fault_in(self, name: str, *, read: bool) -> StoreError | None:
+        """Return what is wrong with a file where it lies: by its size, and by its checksum if it is to be `read`."""
+        file = self.manifest.files[name]
         try:
-            found = self.folder.describe(name)
+            if (size := self.folder.size(name)) != file.size:
+                return self.damaged(name, _size_fault(size, file))
+            return (
+                self.damaged(name, "differs from its checksum") if read and self.folder.describe(name) != file else None
+            )
         except OSError as error:
-            return self.damaged(name, "is missing" if self.folder.size(name) is None else f"cannot be read: {error}")
-        return None if found == self.manifest.files[name] else self.damaged(name, "differs from its checksum")
+            return self.damaged(name, f"cannot be read: {error}")
 
     def damaged(self, name: str, fault: str) -> StoreError:
         return StoreError(
             f"{self.folder}/{name} {fault}. Restore it from a copy of the store; or delete it and run again the "
             "prepare, align or attach that made it."
         )
+
+
+def _size_fault(size: int | None, file: File) -> str:
+    return "is missing" if size is None else f"has {size:,} bytes, and not {file.size:,}"
 
 
 def read_manifest(folder: Folder) -> bytes | None:

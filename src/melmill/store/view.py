@@ -99,6 +99,11 @@ class Store:
         return self._contents.index.ids(self._positions)
 
     @property
+    def seconds(self) -> Array:
+        """Each utterance's length."""
+        return self._contents.index["samples"][self._positions] / self.recipe.audio.sample_rate
+
+    @property
     def frame_lengths(self) -> Array:
         return self._contents.frames[self._positions]
 

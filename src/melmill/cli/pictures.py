@@ -1,0 +1,80 @@
+"""Pictures of a batch and of an utterance."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from melmill.audio.framing import first_center
+from melmill.audio.spectrogram import mel
+from melmill.audio.tracker import pitch
+from melmill.fields import Batch
+from melmill.recipe import Recipe
+from melmill.store.item import Item
+
+_MOST_ROWS = 8
+_MOST_LABELS = 400
+_WAVE_COLUMNS = 4000
+_INK, _ACCENT = "#31405a", "#d1495b"
+
+
+def save(figure: Figure, path: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(path, format="png", dpi=110)
+
+
+def _caption(axes: Axes, text: str, room: int) -> None:
+    line = "".join(character if character.isprintable() else " " for character in text)
+    axes.set_title(line if len(line) <= room else line[: room - 1] + "…", loc="left", size=9, pad=3, parse_math=False)
+
+
+def draw_batch(batch: Batch, path: Path) -> None:
+    """Draw the first rows of a batch that has `mel` and `text`, with their padding hatched."""
+    mels = batch["mel"][:_MOST_ROWS]
+    figure = Figure((10, 0.9 + 0.95 * len(mels)), layout="constrained")
+    rows = figure.subplots(len(mels), sharex=True, squeeze=False)[:, 0]
+    length, bands = mels.shape[1:]
+    for axes, values, id, text, frames in zip(
+        rows, mels, batch["ids"], batch["text"], batch["frame_lengths"], strict=False
+    ):
+        extent = (0, length, 0, bands)
+        axes.imshow(values.T, "magma", origin="lower", aspect="auto", extent=extent, vmin=mels.min(), vmax=mels.max())
+        if frames < length:
+            axes.axvspan(frames, length, facecolor="#eef0f4", edgecolor="#b9c0cc", hatch="///", linewidth=0)
+        axes.set_yticks([])
+        _caption(axes, f"{id}  {text}", 140)
+    rows[-1].set_xlabel("frames (padding is hatched)")
+    shown = f", the first {len(mels)} rows" if len(mels) < len(batch["mel"]) else ""
+    figure.suptitle(f"A batch: mel {list(batch['mel'].shape)}{shown}", size=11)
+    save(figure, path)
+
+
+def draw_utterance(item: Item, recipe: Recipe, path: Path) -> None:
+    """Draw waveform, mel, pitch and the tokens' boundaries on one time axis."""
+    rate, hop, audio = recipe.audio.sample_rate, recipe.mel.hop_length, item.audio
+    values, hertz = mel(audio, recipe), pitch(audio, recipe)
+    centers = (first_center(recipe.mel) + np.arange(len(values)) * hop) / rate
+    figure = Figure((float(np.clip(2.2 * item.seconds, 10, 30)), 6.5), layout="constrained")
+    wave, spectrum, melody = figure.subplots(3, sharex=True, height_ratios=[2, 4, 2])
+    starts = np.unique(np.linspace(0, len(audio), _WAVE_COLUMNS, endpoint=False).astype(int))
+    wave.fill_between(
+        starts / rate, np.minimum.reduceat(audio, starts), np.maximum.reduceat(audio, starts), color=_INK, lw=0.5
+    )
+    extent = (centers[0] - hop / rate / 2, centers[-1] + hop / rate / 2, 0, values.shape[1])
+    spectrum.imshow(values.T, "magma", origin="lower", aspect="auto", extent=extent)
+    melody.plot(centers, np.where(hertz > 0, hertz, np.nan), ".-", color=_ACCENT, markersize=3)
+    for axes, label in ((wave, "waveform"), (spectrum, "mel band"), (melody, "pitch (Hz)")):
+        axes.set_ylabel(label)
+    melody.set(xlabel="seconds", xlim=(0, item.seconds))
+    _caption(wave, f"{item.id}  {item.text}", int(14 * figure.get_figwidth()))
+    if (ends := item.ends) is not None:
+        for axes, color in ((wave, "#8a94a6"), (spectrum, "white"), (melody, "#8a94a6")):
+            axes.vlines(ends, 0, 1, transform=axes.get_xaxis_transform(), color=color, linewidth=0.5, alpha=0.7)
+        spans = [span for span in zip(item.symbols, [0, *ends], ends, strict=False) if span[2] > span[1]]
+        for symbol, start, end in spans if len(spans) <= _MOST_LABELS else ():
+            place = {"transform": spectrum.get_xaxis_transform(), "ha": "center", "va": "bottom"}
+            spectrum.text((start + end) / 2, 1.01, symbol, size=8, parse_math=False, **place)
+    save(figure, path)

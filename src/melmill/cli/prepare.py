@@ -1,0 +1,71 @@
+"""`melmill prepare`"""
+
+import time
+from pathlib import Path
+
+import click
+
+from melmill.cli import options, terminal
+from melmill.recipe import builtin_recipes, load_recipe
+
+
+@click.command("prepare")
+@click.argument("corpus", type=click.Path(path_type=Path))
+@click.argument("store")
+@options.recipe
+@options.overrides
+@options.format
+@options.encoding
+@click.option("--alignments", metavar="DIR", help="TextGrid or label files, whose phones become the tokens.")
+@options.workers
+@click.option("--strict", is_flag=True, help="Write no store if any utterance cannot be used.")
+@click.option("--engine", type=click.Choice(["local", "ray"]), default="local", show_default=True)
+def command(
+    corpus: Path,
+    store: str,
+    recipe: str,
+    overrides: dict[str, str],
+    format: str | None,
+    encoding: str | None,
+    alignments: str | None,
+    workers: int | None,
+    strict: bool,
+    engine: str,
+) -> None:
+    """Decode and check a corpus into a store.
+
+    STORE is a folder or an s3:// address. Run the command again after a change or a crash: it redoes only what it must.
+
+    \b
+    Example:
+      melmill prepare LJSpeech-1.1 lj.mill --recipe vits --set pitch.enabled=true
+    """
+    from melmill.build.job import RefusedError, build_store, require_phones
+    from melmill.build.sources import read_rows
+
+    started = time.perf_counter()
+    if alignments is not None and recipe in builtin_recipes() and "text.frontend" not in overrides:
+        terminal.note("The tokens are the alignments' phones (text.frontend=phones).")
+        overrides = {**overrides, "text.frontend": "phones"}
+    settings = load_recipe(recipe, overrides)
+    if alignments is not None:
+        require_phones(settings)
+    rows = read_rows(corpus, format=format, encoding=encoding, alignments=alignments)
+
+    def count() -> int:
+        return sum(1 for _ in read_rows(corpus, format=format, encoding=encoding, alignments=None))
+
+    try:
+        with terminal.progress("Preparing", count) as tick:
+            made = build_store(rows, corpus, store, settings, workers=workers, engine=engine, strict=strict, tick=tick)
+    except RefusedError as error:
+        terminal.list_problems(error.problems, terminal.note, most=10)
+        raise
+    problems = made.problems
+    terminal.list_problems(problems, terminal.note)
+    left_out = sum(problem.severity == "error" for problem in problems)
+    terminal.say(
+        f"Prepared {len(made):,} utterances ({terminal.duration(made.seconds.sum())}) in {made.path}, "
+        f"in {terminal.duration(time.perf_counter() - started)}. {left_out:,} left out."
+        + (" `melmill info` lists every problem." if problems else "")
+    )

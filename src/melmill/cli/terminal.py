@@ -1,0 +1,96 @@
+"""What the commands print. Results go to standard output; notes and progress go to standard error."""
+
+import collections
+import contextlib
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import click
+import msgspec
+
+from melmill.errors import Problem
+
+# Control characters, and those that reorder a line: a transcript or a file's name must not steer the terminal.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _echo(text: str, color: str | None, *, err: bool) -> None:
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    plain = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    plain = plain.encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(click.style(plain, fg=color) if color else plain, stream)
+
+
+def say(text: str = "", color: str | None = None) -> None:
+    """Print a result."""
+    _echo(text, color, err=False)
+
+
+def note(text: str, color: str | None = None) -> None:
+    """Print something that is no result."""
+    _echo(text, color, err=True)
+
+
+def say_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def say_facts(facts: Mapping[str, object]) -> None:
+    for name, value in facts.items():
+        say(f"{name:<{max(map(len, facts))}}  {value}")
+
+
+def list_problems(problems: Sequence[Problem], write: Callable[[str, str | None], None], most: int | None = 3) -> None:
+    """Print problems by kind, errors and the commonest first, with up to `most` of each."""
+    groups = collections.defaultdict(list)
+    for problem in problems:
+        groups[problem.severity, problem.kind].append(problem)
+    for (severity, kind), group in sorted(groups.items(), key=lambda pair: (pair[0][0], -len(pair[1]))):
+        fate, color = ("left out", "red") if severity == "error" else ("warning", "yellow")
+        write(f"{kind}: {len(group):,} ({fate})", color)
+        for problem in group[:most]:
+            write("  " + str(problem).replace(f"{kind}: ", "", 1).replace("\n", "\\n"), None)
+        if most is not None and len(group) > most:
+            write(f"  and {len(group) - most:,} more", None)
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds:.1f} s"
+        if seconds < 120
+        else f"{seconds / 60:.1f} min"
+        if seconds < 3600
+        else f"{seconds / 3600:.2f} h"
+    )
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int | Callable[[], int] | None = None) -> Iterator[Callable[[int], None]]:
+    """Show a bar on a terminal, and give a function that advances it. A callable `total` is called only for a bar."""
+    if not sys.stderr.isatty():
+        yield lambda steps: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        bar.update(task, total=total() if callable(total) else total)
+        yield lambda steps: bar.advance(task, steps)
+
+
+class Notes(logging.Handler):
+    """Prints what the library logs, each message once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._seen:
+            self._seen.add(message)
+            note(message, "yellow" if record.levelno >= logging.WARNING else None)
