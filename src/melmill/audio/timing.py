@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from melmill.audio.ceiling import ceiling_durations
 from melmill.audio.framing import first_center
 from melmill.errors import Kind, UnusableError
 from melmill.fields import Array
@@ -46,12 +47,11 @@ def tile(intervals: Iterable[Interval], seconds: float, spec: DurationsSpec) -> 
 
 def frames_between(ends: Array, recipe: Recipe, total: int) -> Array:
     """Return the frames in each of the spans that end at `ends` seconds; they sum to `total`."""
-    # Rounding the boundaries, not the spans, keeps errors from adding up.
     rate, hop = recipe.audio.sample_rate, recipe.mel.hop_length
-    if recipe.durations.rounding == "ceiling":  # In single precision, as DiffSinger's voices were trained.
-        position = np.asarray(ends, np.float32) / np.float32(hop / rate)
-    else:  # A frame belongs to the span that holds its centre.
-        position = (np.asarray(ends, np.float64) * rate - first_center(recipe.mel)) / hop - 1e-6
+    if recipe.durations.rounding == "ceiling":
+        return ceiling_durations(np.diff(ends, prepend=0), hop / rate, total)
+    # A frame belongs to the span that holds its centre. Rounding boundaries, not spans, keeps errors from adding up.
+    position = (np.asarray(ends, np.float64) * rate - first_center(recipe.mel)) / hop - 1e-6
     boundaries = np.clip(np.ceil(position), 0, total).astype(np.int64)
     boundaries[-1] = total
     return np.diff(boundaries, prepend=0)
