@@ -1,0 +1,226 @@
+"""The whole job: learn the speakers, train on a sample, then align and judge every utterance as a stream."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from melmill.align import mismatch, training
+from melmill.align.clips import Alignment, Clip, Clips, tiled
+from melmill.align.features import HIGHEST, Listener, features, moments, norm_of
+from melmill.align.model import Fit, Model, folds_case, inventory_of
+from melmill.align.sounds import SILENCE, Chain, common_sounds
+from melmill.errors import DataError, Kind, Problem, UsageError
+from melmill.fields import Array
+from melmill.hashing import key_of
+from melmill.recipe import Recipe
+
+MIN_SECONDS = 120.0
+MIN_CONTRAST = 2.0  # How much worse than the transcripts their reversals must fit, for alignments to mean anything.
+WORST_SCORE = -100.0
+_MAX_CONTRAST = 7.0  # On very regular speech a right transcript costs next to nothing, which makes a poor unit.
+_NORM_SECONDS = 120.0
+_LONG_SECONDS = 30.0  # A flat start is surer on short clips, so longer ones are trained on last.
+_TRIED_IN_ALL, _TRIED_PER_SPEAKER = 48, 8
+_CHUNK = 256
+
+Progress = Callable[[str, int, int], None]
+"""Told a stage's name, its steps done and its steps in all."""
+Result = TypeVar("Result")
+
+
+class CannotAlignError(DataError):
+    """A corpus on which no alignment would mean anything."""
+
+
+def find_mismatches(
+    clips: Clips, recipe: Recipe, *, threads: int | None = None, progress: Progress | None = None
+) -> list[Problem]:
+    """Return a `mismatch` warning for each clip whose transcript does not fit. Nothing is written anywhere."""
+    aligner = Aligner(clips, recipe, threads=threads, progress=progress)
+    for _ in aligner.alignments():
+        pass
+    return list(aligner.problems())
+
+
+class Aligner:
+    """A model fitted to one corpus: `model`, or else one that is trained here. Results do not depend on `threads`."""
+
+    def __init__(
+        self,
+        clips: Clips,
+        recipe: Recipe,
+        *,
+        model: Model | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise UsageError(f"The number of threads is {threads}. Give 1 or more.")
+        self._clips = clips
+        self._threads = threads or min(os.cpu_count() or 1, 8)
+        self._progress = progress or (lambda stage, done, total: None)
+        self._seconds = np.array([clips[position].seconds for position in range(len(clips))])
+        rate, frontend = recipe.audio.sample_rate, recipe.text.frontend
+        _check(model, frontend, rate, float(self._seconds.sum()))
+        self._fmax = model.fmax if model else min(HIGHEST, 0.475 * rate)
+        self._listen = Listener(rate, self._fmax)
+        # Every sample is taken from the start of this order, which mixes speakers and sessions.
+        self._order = np.argsort(np.array([key_of(clips[at].id) for at in range(len(clips))], np.uint64), kind="stable")
+        self._speakers: dict[str, list[int]] = {}
+        for position in self._order.tolist():
+            self._speakers.setdefault(clips[position].speaker, []).append(position)
+        sums = list(self._map(self._speaker_moments, list(self._speakers.values()), "Listening"))
+        corpus = np.sum(sums, 0)
+        self._norms = {speaker: norm_of(own, corpus) for speaker, own in zip(self._speakers, sums, strict=True)}
+        self.model = model or self._train(frontend)
+        self._usual = self._usual_shortfalls(trained=model is None)
+        self._evidence: list[float] = []
+        self._suspects: list[tuple[float, Problem]] = []
+
+    def alignments(self) -> Iterator[tuple[Clip, Alignment]]:
+        """Yield every clip with its alignment, in order."""
+        self._evidence, self._suspects = [], []
+        for clip, alignment, evidence, message in self._map(self._judge, range(len(self._clips)), "Aligning"):
+            self._evidence.append(evidence)
+            if message:
+                place = {"id": clip.id, "path": clip.path, "line": clip.line}
+                self._suspects.append(
+                    (evidence, Problem(kind=Kind.MISMATCH, severity="warning", message=message, **place))
+                )  # type: ignore[arg-type]
+            yield clip, alignment
+
+    def problems(self) -> Iterator[Problem]:
+        """Yield the warnings. Run through `alignments` first: an outlier is known only beside all the others."""
+        limit = mismatch.threshold(self._evidence, self._seconds.tolist())
+        yield from (problem for evidence, problem in self._suspects if evidence >= limit)
+
+    def _map(self, work: Callable[[Any], Result], jobs: Sequence[Any], stage: str = "") -> Iterator[Result]:
+        """Map in order on threads, a chunk at a time, so that few results wait and no thread outlives a chunk."""
+        for first in range(0, len(jobs), _CHUNK):
+            chunk = jobs[first : first + _CHUNK]
+            if self._threads == 1:
+                yield from map(work, chunk)
+            else:
+                with ThreadPoolExecutor(self._threads, "melmill-align") as pool:
+                    results = list(pool.map(work, chunk))
+                yield from results
+            if stage:
+                self._progress(stage, first + len(chunk), len(jobs))
+
+    def _first(self, positions: Sequence[int] | Array, seconds: float) -> list[int]:
+        count = np.searchsorted(np.cumsum(self._seconds[positions]), seconds) + 1
+        return [int(position) for position in positions[:count]]
+
+    def _speaker_moments(self, positions: list[int]) -> Array:
+        chosen = self._first(positions, _NORM_SECONDS)
+        return np.sum([moments(self._listen(self._clips[position].samples)) for position in chosen], 0)
+
+    def _features(self, clip: Clip) -> Array:
+        return features(self._listen(clip.samples), self._norms[clip.speaker])
+
+    def _train(self, frontend: str) -> Model:
+        short_first = self._order[np.argsort(self._seconds[self._order] > _LONG_SECONDS, kind="stable")]
+        sample = [self._clips[position] for position in self._first(short_first, training.SAMPLE_SECONDS)]
+        sounds = common_sounds((clip.symbols for clip in sample), fold=folds_case(frontend))
+        inventory = inventory_of(sounds, frontend)
+
+        def example(clip: Clip) -> training.Example:
+            return training.Example(self._features(clip), inventory.chain(clip.symbols, clip.words))
+
+        examples = [e for e in self._map(example, sample, "Reading") if e.chain.min_frames <= len(e.frames)]
+        if 2 * len(examples) < len(sample):
+            raise CannotAlignError(
+                "Most transcripts are too long to be said in their clips. Check that each text is its own clip's, "
+                "and that phones are read with text.frontend=phones."
+            )
+        passed = functools.partial(self._progress, "Training")
+        return Model(frontend, self._fmax, sounds, training.train(examples, inventory, self._map, passed))
+
+    def _usual_shortfalls(self, *, trained: bool) -> dict[str, float]:
+        """Return what a right transcript costs for each speaker. Refuse a model that cannot tell right from wrong."""
+        everyone = self._order[:_TRIED_IN_ALL].tolist()
+        tried = {*everyone, *(at for own in self._speakers.values() for at in own[:_TRIED_PER_SPEAKER])}
+        shortfalls = dict(zip(sorted(tried), self._map(self._shortfalls, sorted(tried), "Calibrating"), strict=True))
+        right, wrong = np.median([shortfalls[position] for position in everyone], 0)
+        self.contrast = wrong / right
+        if not wrong >= MIN_CONTRAST * right:
+            raise CannotAlignError(_NOTHING_LEARNT if trained else _FOREIGN)
+        right = max(right, wrong / _MAX_CONTRAST)
+        usual = {}
+        for speaker, positions in self._speakers.items():
+            own = [shortfalls[position][0] for position in positions if position in shortfalls]
+            usual[speaker] = float(np.clip(np.median([*own, right, right]), 0.7 * right, 1.5 * right))
+        return usual
+
+    def _shortfalls(self, position: int) -> tuple[float, float]:
+        """Return the mean shortfall of a transcript, and that of the same symbols backwards."""
+        clip = self._clips[position]
+        frames, symbols, words = self._features(clip), clip.symbols, clip.words
+        scores = self.model.scores(frames)
+        chains = [self.model.inventory.chain(symbols[::way], words[::way]) for way in (1, -1)]
+        if chains[0].min_frames > len(scores):
+            return -WORST_SCORE, -WORST_SCORE
+        right, wrong = (max(self.model.fit(frames, scores, chain).mean_shortfall, 0.05) for chain in chains)
+        return right, wrong
+
+    def _judge(self, position: int) -> tuple[Clip, Alignment, float, str]:
+        clip = self._clips[position]
+        frames, symbols = self._features(clip), clip.symbols
+        chain = self.model.inventory.chain(symbols, clip.words)
+        if chain.min_frames > len(frames):
+            sounds = np.cumsum(np.bincount(chain.owners[chain.states != SILENCE], minlength=len(symbols)))
+            return clip, tiled(sounds / sounds[-1] * clip.seconds, WORST_SCORE), np.inf, mismatch.too_long(clip, chain)
+        fit, usual = self.model.fit(frames, self.model.scores(frames), chain), self._usual[clip.speaker]
+        alignment = self._timed(clip, chain, fit, max(-fit.mean_shortfall / usual, WORST_SCORE))
+        stretch = mismatch.worst_stretch(fit, chain, usual)
+        suspect = stretch.evidence >= mismatch.MIN_EVIDENCE
+        return clip, alignment, stretch.evidence, mismatch.explain(clip, alignment, fit, stretch) if suspect else ""
+
+    def _timed(self, clip: Clip, chain: Chain, fit: Fit, score: float) -> Alignment:
+        symbols, total = clip.symbols, len(fit.nodes)
+        times = np.minimum(np.arange(total + 1) * self._listen.step, clip.seconds)
+        times[-1] = clip.seconds
+        owners, places = chain.owners[fit.nodes], np.arange(len(symbols))
+        bounds = np.stack([np.searchsorted(owners, places, "left"), np.searchsorted(owners, places, "right")], 1)
+        ends = times[bounds[:, 1]]
+        sounded = chain.states[fit.nodes] != SILENCE
+        for place in np.unique(owners[~sounded]).tolist():
+            own = np.flatnonzero(sounded[slice(*bounds[place])])
+            if len(own) and not self.model.inventory.is_pause(symbols[place]):
+                bounds[place] = bounds[place, 0] + own[[0, -1]] + (0, 1)
+        return Alignment(ends, times[bounds], score)
+
+
+def _check(model: Model | None, frontend: str, rate: int, seconds: float) -> None:
+    if not seconds:
+        raise CannotAlignError("There is no utterance to align.")
+    if model is None and seconds < MIN_SECONDS:
+        raise CannotAlignError(
+            f"There is too little audio to train an aligner on: {seconds:.0f} s, and it needs {MIN_SECONDS:.0f} s. "
+            "Add audio, or align a larger store in the same language and pass that with --model."
+        )
+    if model and model.frontend != frontend:
+        raise CannotAlignError(
+            f"The model was trained with text.frontend={model.frontend}, and this store has {frontend}. "
+            "Prepare both stores with the same front end."
+        )
+    if model and model.fmax > rate / 2:
+        raise CannotAlignError(
+            f"The model listens up to {model.fmax:g} Hz, which audio at {rate} Hz lacks. "
+            f"Prepare the model's store with audio.sample_rate={rate}, and align it again."
+        )
+
+
+_NOTHING_LEARNT = (
+    "The aligner learnt nothing: the transcripts fit their audio hardly better than they do backwards. Check that the "
+    "texts are not shifted against the clips. If the symbols do not stand for sounds, as Chinese characters do not, "
+    "prepare the store with text.frontend=espeak, lexicon or phones."
+)
+_FOREIGN = (
+    "The model does not suit this store: the transcripts fit their audio hardly better than they do backwards. Check "
+    "that both stores have the same language and symbols, and that the texts are not shifted against the clips."
+)

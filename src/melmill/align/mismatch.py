@@ -1,0 +1,82 @@
+"""Finding the stretch of an utterance where its transcript fits worst, and saying what is wrong there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from melmill.align.clips import Alignment, Clip, spoken_words
+from melmill.align.features import FRAME_RATE
+from melmill.align.model import Fit
+from melmill.align.sounds import SILENCE, Chain
+from melmill.fields import Array
+
+# A frame's evidence of a wrong transcript, in units of the speaker's usual shortfall. Where the transcript is right it
+# is negative on average, so it adds up only where something is wrong.
+_CAP = 8.0  # So that a click or a cough is not enough.
+_ALLOWANCE = 2.5
+_PER_MOVE, _PER_SKIP = 1.0, 4.0  # Words that were not spoken are rushed through.
+MIN_EVIDENCE = 70.0
+_TIMES_USUAL = 2.2
+
+
+class Stretch(NamedTuple):
+    """Frames `start` to `end`, and the evidence that they add up to."""
+
+    start: int
+    end: int
+    evidence: float
+
+
+def worst_stretch(fit: Fit, chain: Chain, usual: float) -> Stretch:
+    moves = np.diff(fit.nodes, prepend=fit.nodes[0])
+    skips = (moves == 2) & (chain.states[fit.nodes - 1] != SILENCE)
+    evidence = np.minimum(fit.shortfall / usual, _CAP) + _PER_MOVE * (moves > 0) + _PER_SKIP * skips - _ALLOWANCE
+    totals = np.concatenate([[0], np.cumsum(evidence)])
+    rises = totals - np.minimum.accumulate(totals)
+    end = int(rises.argmax())
+    return Stretch(int(totals[: end + 1].argmin()), end, float(rises[end]))
+
+
+def threshold(evidence: Sequence[float], seconds: Sequence[float]) -> float:
+    """Return the evidence above which an utterance is an outlier of its corpus.
+
+    It follows the median second of audio, so that neither many short clips nor many wrong ones move it far.
+    """
+    order = np.argsort(evidence, kind="stable")
+    reached = np.cumsum(np.asarray(seconds)[order])
+    return max(MIN_EVIDENCE, _TIMES_USUAL * evidence[order[np.searchsorted(reached, reached[-1] / 2)]])
+
+
+def explain(clip: Clip, alignment: Alignment, fit: Fit, stretch: Stretch) -> str:
+    """Say where the transcript is wrong and how: a path is slow where words are missing, and fast where extra."""
+    inside = np.zeros(len(fit.nodes), bool)
+    inside[stretch.start : stretch.end] = True
+    outside = fit.counted & ~inside
+    if np.count_nonzero(outside) < 0.35 * np.count_nonzero(fit.counted):
+        return "Little of the text fits the audio: it may be another clip's. Listen, and correct the text or remove it."
+    advances = np.diff(fit.nodes, prepend=fit.nodes[0])
+    pace = advances[inside].mean() / max(advances[outside].mean(), 1e-3)
+    start, end = stretch.start / FRAME_RATE, min(stretch.end / FRAME_RATE, clip.seconds)
+    where = f"From {start:.2f} to {end:.2f} s, at {_quoted(clip, alignment.spans, start, end)},"
+    if pace < 0.75:
+        return f"{where} the audio has speech or noise that the text lacks. Listen, and add any missing words."
+    if pace > 1.33:
+        return f"{where} the text has words that the audio lacks. Listen, and remove any extra words."
+    return f"{where} the text does not fit the audio. Listen, and write what is said there."
+
+
+def too_long(clip: Clip, chain: Chain) -> str:
+    return (
+        f"The text is too long for its audio: it takes at least {chain.min_frames / FRAME_RATE:.2f} s to say, and the "
+        f"clip lasts {clip.seconds:.2f} s. Its durations are spread evenly. Correct the text, or remove it."
+    )
+
+
+def _quoted(clip: Clip, spans: Array, start: float, end: float) -> str:
+    """Quote the words (or else the symbols) in a stretch, and one more on each side."""
+    labelled = spoken_words(clip, spans) or [(*span, s) for span, s in zip(spans, clip.symbols, strict=True)]
+    first = sum(stop <= start for _, stop, _ in labelled)
+    last = sum(begin < end for begin, _, _ in labelled)
+    near = [label[:40] for _, _, label in labelled[max(first - 1, 0) : last + 1]]
+    return repr(" ".join(near if len(near) <= 16 else [*near[:7], "...", *near[-7:]]))

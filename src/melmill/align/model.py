@@ -1,0 +1,86 @@
+"""A trained aligner: what it makes of one utterance, and the bytes in which a store keeps it."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from melmill.align.features import WIDTH, loud
+from melmill.align.gaussians import Mixtures, Scorer
+from melmill.align.sounds import Chain, Inventory
+from melmill.align.viterbi import BAND, best_path
+from melmill.errors import StoreError
+from melmill.fields import Array
+
+_ABOVE_BREATH = 0.5
+
+
+class Fit(NamedTuple):
+    """An utterance's best path, frame by frame.
+
+    `shortfall` is the log-likelihood by which the path's state trails the best of all states. `counted` is false in
+    pauses that sound like silence or are as quiet as a breath, which say nothing about the transcript.
+    """
+
+    nodes: Array
+    shortfall: Array
+    counted: Array
+
+    @property
+    def mean_shortfall(self) -> float:
+        return float(self.shortfall.sum(dtype=np.float64)) / max(1, np.count_nonzero(self.counted))
+
+
+class _Saved(msgspec.Struct):
+    version: Literal[1]
+    frontend: str
+    fmax: float
+    sounds: list[str]
+    weights: bytes
+    means: bytes
+    variances: bytes
+
+
+def inventory_of(sounds: Sequence[str], frontend: str) -> Inventory:
+    return Inventory(sounds, fold=folds_case(frontend))
+
+
+def folds_case(frontend: str) -> bool:
+    """A capital letter sounds like a small one; among phones it is another sound."""
+    return frontend == "characters"
+
+
+class Model:
+    """Mixtures for the sounds of one front end, heard up to `fmax` Hz. It may be shared between threads."""
+
+    def __init__(self, frontend: str, fmax: float, sounds: Sequence[str], mixtures: Mixtures) -> None:
+        self.frontend, self.fmax = frontend, fmax
+        self.inventory = inventory_of(sounds, frontend)
+        self._mixtures = mixtures
+        self.scores = Scorer(mixtures)
+
+    def fit(self, frames: Array, scores: Array, chain: Chain) -> Fit:
+        """Align a chain with at least its `min_frames` frames. `scores` is `self.scores(frames)`."""
+        nodes = best_path(scores, chain.states, chain.step, chain.skip, BAND)
+        states, silent = chain.states[nodes], self.inventory.silent_states
+        rows, best = np.arange(len(nodes)), scores.argmax(1)
+        counted = ~np.isin(states, silent) | (~np.isin(best, silent) & loud(frames, _ABOVE_BREATH))
+        return Fit(nodes, (scores[rows, best] - scores[rows, states]) * counted, counted)
+
+    def dumps(self) -> bytes:
+        weights, means, variances = (array.astype("<f8").tobytes() for array in self._mixtures)
+        saved = _Saved(1, self.frontend, self.fmax, self.inventory.sounds, weights, means, variances)
+        return msgspec.msgpack.encode(saved)
+
+    @classmethod
+    def loads(cls, data: bytes) -> "Model":
+        try:
+            saved = msgspec.msgpack.decode(data, type=_Saved)
+            weights = np.frombuffer(saved.weights, "<f8").reshape(1 + 3 * len(saved.sounds), -1)
+            means, variances = (
+                np.frombuffer(array, "<f8").reshape(*weights.shape, WIDTH) for array in (saved.means, saved.variances)
+            )
+        except (msgspec.DecodeError, ValueError) as error:
+            raise StoreError(f"The aligner's model cannot be read ({error}). Align its store again.") from None
+        return cls(saved.frontend, saved.fmax, saved.sounds, Mixtures(weights, means, variances))

@@ -1,0 +1,118 @@
+"""Which symbols are sounds, and the chain of states that a transcript must pass through."""
+
+import functools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from melmill.align.viterbi import NEVER, frames_needed
+from melmill.fields import Array
+
+SILENCE = 0  # Its state. Sound number n has states 1 + 3n to 3 + 3n, and sound 0 stands for every rare one.
+MAX_SOUNDS = 400
+MIN_COUNT = 5
+PAUSE_COST = 8.0  # Costs are in units of log-likelihood.
+UNMARKED_PAUSE_COST = 60.0
+SKIP_COST = 25.0
+
+_NEVER = float(NEVER)
+_PAUSE = "sil"
+_PAUSES = frozenset(["sil", "sp", "pau", "silb", "sile", "<sil>", "<sp>", "[sil]", "h#", "<eps>"])
+_STRESS = frozenset("ˈˌ+\u0301\u0300\u0361\u035c'’ʼ")
+_SPOKEN_SIGNS = frozenset("&%@{}$£€=°")  # Words in text, or vowels in SAMPA.
+
+
+class Chain(NamedTuple):
+    """The nodes of one utterance: each one's state, costs of entry (see `best_path`) and symbol."""
+
+    states: Array
+    step: Array
+    skip: Array
+    owners: Array
+
+    @property
+    def min_frames(self) -> int:
+        return 1 + int(frames_needed(self.skip)[1])
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def sounds_of(symbol: str, *, fold: bool) -> tuple[str, ...]:
+    """Return the sounds that a symbol stands for: none for punctuation, spaces and stress, and mostly one."""
+    if symbol.lower() in _PAUSES:
+        return (_PAUSE,)
+    if all(c in _STRESS or (unicodedata.category(c)[0] in "PZCS" and c not in _SPOKEN_SIGNS) for c in symbol):
+        return ()
+    if len(symbol) == 1 and "가" <= symbol <= "힣":
+        return tuple(letter for letter in unicodedata.normalize("NFD", symbol) if letter != "ᄋ")  # That one is mute.
+    return (symbol.lower() if fold else symbol,)
+
+
+def _plain(sound: str) -> str:
+    """Return a sound without its accents, tone or stress."""
+    return re.sub(r"(?<=.)[0-9\u0300-\u036f]+", "", unicodedata.normalize("NFD", sound))
+
+
+def common_sounds(transcripts: Iterable[Sequence[str]], *, fold: bool) -> list[str]:
+    """Return the sounds that are frequent enough to be learnt, after "" for all the others."""
+    counts = Counter(sound for symbols in transcripts for symbol in symbols for sound in sounds_of(symbol, fold=fold))
+    pooled: Counter[str] = Counter()
+    for sound, count in counts.items():
+        pooled[sound if count >= 10 * MIN_COUNT and len(counts) <= MAX_SOUNDS else _plain(sound)] += count
+    return ["", *sorted(sound for sound, count in pooled.most_common(MAX_SOUNDS) if count >= MIN_COUNT)]
+
+
+class Inventory:
+    """The sounds that a model knows."""
+
+    def __init__(self, sounds: Sequence[str], *, fold: bool) -> None:
+        self.sounds, self.fold = list(sounds), fold
+        self.states = 1 + 3 * len(sounds)
+        self._numbers = {_plain(sound): number for number, sound in enumerate(sounds)}
+        self._numbers |= {sound: number for number, sound in enumerate(sounds)}
+        self._seen: dict[str, tuple[list[int], bool]] = {}
+        pause = [3 * self._numbers[_PAUSE] + state for state in (1, 2, 3)] if _PAUSE in self._numbers else []
+        self.silent_states = np.array([SILENCE, *pause], np.int32)
+
+    def is_pause(self, symbol: str) -> bool:
+        """Say whether silence may be a symbol's own: it is a space, a punctuation mark or a phone such as `sil`."""
+        return symbol not in _STRESS and sounds_of(symbol, fold=self.fold) in ((), (_PAUSE,))
+
+    def chain(self, symbols: Sequence[str], words: Sequence[int]) -> Chain:
+        """Return three nodes for each sound, and one for an optional pause at the ends and between words.
+
+        A sound's middle node may be skipped. A pause belongs to the first space or punctuation mark at its place, or
+        else to the sound before it. Where words are not known, a pause may follow any sound, at a high cost.
+        """
+        nodes: list[tuple[int, float, float, int]] = []
+        has_words = any(words)
+        mark = last = -1
+        after_pause = False
+        for place, symbol in enumerate(symbols):
+            numbers, is_pause = self._look_up(symbol)
+            if is_pause and not numbers and mark < 0:
+                mark = place
+            for number in numbers:
+                boundary = last != place and (not has_words or words[last] != words[place])
+                gap = last < 0 or (boundary and not is_pause and not after_pause)
+                if gap:
+                    cost = 0.0 if last < 0 else PAUSE_COST if has_words or mark >= 0 else UNMARKED_PAUSE_COST
+                    nodes.append((SILENCE, -cost, _NEVER, mark if mark >= 0 else last if last >= 0 else place))
+                first = 1 + 3 * number
+                nodes.append((first, 0.0, 0.0 if gap else _NEVER, place))
+                nodes.append((first + 1, 0.0, _NEVER, place))
+                nodes.append((first + 2, 0.0, -SKIP_COST, place))
+                mark, last, after_pause = -1, place, is_pause
+        nodes += [(SILENCE, 0.0, _NEVER, mark if mark >= 0 else max(last, 0))] * (1 if nodes else 2)
+        columns = zip(*nodes, strict=True)
+        return Chain(*map(np.array, columns, (np.uint16, np.float32, np.float32, np.int32)))
+
+    def _look_up(self, symbol: str) -> tuple[list[int], bool]:
+        if symbol not in self._seen:
+            sounds = sounds_of(symbol, fold=self.fold)
+            numbers = [self._numbers.get(sound) or self._numbers.get(_plain(sound), 0) for sound in sounds]
+            self._seen[symbol] = numbers, self.is_pause(symbol)
+        return self._seen[symbol]
