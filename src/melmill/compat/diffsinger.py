@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from melmill.audio.ceiling import ceiling_durations
 from melmill.errors import DataError, NotFoundError, UsageError
 from melmill.fields import Array
 from melmill.formats.atomic import replacing
@@ -82,13 +83,9 @@ def mel2ph(seconds: ArrayLike, frames: int, timestep: float) -> Array:
         raise UsageError(f"The durations have shape {durations.shape}. Give one utterance's, as a flat list.")
     if len(bad := np.flatnonzero(~(np.isfinite(durations) & (durations >= 0)))):
         raise DataError(f"Phone {bad[0] + 1} lasts {durations[bad[0]]:g} s. Correct the labels.")
-    # Each step has the original's precision: any other moves a boundary in some utterances.
-    ends = np.cumsum(durations, dtype=np.float64).astype(np.float32)
-    boundaries = np.rint(ends / np.float32(timestep) + np.float32(0.5))
-    if not boundaries.any():
+    if not durations.any():
         raise NoFramesError("No phone lasts long enough to have a frame. Correct the labels.")
-    last = np.searchsorted(boundaries, boundaries[-1])
-    return np.minimum(np.searchsorted(boundaries, np.arange(frames), side="right"), last).astype(np.int64) + 1
+    return np.repeat(np.arange(1, len(durations) + 1, dtype=np.int64), ceiling_durations(durations, timestep, frames))
 
 
 class NoFramesError(DataError, IndexError):

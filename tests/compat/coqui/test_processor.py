@@ -123,7 +123,7 @@ def test_the_bare_constructor_and_the_config_have_their_own_defaults(tmp_path):
     )
 
     assert (bare.do_trim_silence, bare.trim_db, bare.signal_norm, bare.max_norm) == (False, 60, None, 1)
-    for ap in map(AudioProcessor.init_from_config, sources):
+    for ap in [*map(AudioProcessor.init_from_config, sources), *map(AudioProcessor, sources)]:
         assert (ap.num_mels, ap.do_trim_silence, ap.trim_db, ap.signal_norm, ap.max_norm) == (40, True, 45, True, 4)
 
 

@@ -41,14 +41,16 @@ _LOWEST_PITCH = 20  # Hz. A lower limit, such as the default of 1, means none.
 class AudioProcessor:
     """Loads clips, and turns them into [bands, frames] spectrograms and back.
 
-    It takes the original's keys, with the defaults of its bare constructor, and ignores others. Each key is an
-    attribute, and a change to one takes effect at the next call.
+    It takes the original's keys, with the defaults of its bare constructor, and ignores others; or one config, as
+    `init_from_config` does. Each key is an attribute, and a change to one takes effect at the next call.
     """
 
     signal_norm: bool | None
 
     def __init__(self, *values: Any, generation: str = "current", **keys: Any) -> None:
         self.generation, rules = generation, rules_of(generation)
+        if len(values) == 1 and not isinstance(values[0], int | float | np.number | None):
+            values, keys = (), _audio_keys(values[0]) | keys
         given = _BARE_DEFAULTS | dict(zip(_KEYS, values, strict=False)) | keys | dict(rules.fixed)
         if rules.reads_num_freq and isinstance(given.get("num_freq"), int | np.integer):
             given["fft_size"] = 2 * (given["num_freq"] - 1)
@@ -72,11 +74,7 @@ class AudioProcessor:
     @classmethod
     def init_from_config(cls, config: Any, verbose: bool = True, *, generation: str = "current") -> "AudioProcessor":
         """Build from a config.json, a whole config or its audio section, with the audio config's defaults."""
-        keys = as_config(config)
-        keys = as_config(keys.get("audio") or keys)
-        if not keys.keys() & set(_KEYS):
-            raise SettingError("The config has no audio keys, such as sample_rate. Is it Coqui's?")
-        return cls(generation=generation, **(_CONFIG_DEFAULTS | keys))
+        return cls(generation=generation, **_audio_keys(config))
 
     @property
     def num_freq(self) -> int:
@@ -270,6 +268,14 @@ class AudioProcessor:
         turns = np.random.rand(*magnitudes.shape[::-1]).T
         sharpened, spec = np.maximum(magnitudes, 0) ** self.power, self._recipe().mel
         return inversion.griffin_lim(sharpened, turns, spec, self.griffin_lim_iters, pad_mode=self.stft_pad_mode)
+
+
+def _audio_keys(config: Any) -> dict[str, Any]:
+    keys = as_config(config)
+    keys = as_config(keys.get("audio", keys))
+    if keys and not keys.keys() & set(_KEYS):
+        raise SettingError("The config has no audio keys, such as sample_rate. Is it Coqui's?")
+    return _CONFIG_DEFAULTS | keys
 
 
 def _checked_level(level: float | None) -> float:
