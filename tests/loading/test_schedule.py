@@ -119,6 +119,24 @@ def test_rank_0s_state_serves_any_series_of_world_sizes(stages, last, options, r
     assert remainder == "drop" or set(uses) == set(range(100))
 
 
+def test_a_state_can_be_taken_from_behind_a_queue_that_has_read_the_whole_epoch():
+    position = schedule()
+    take(position)
+
+    assert take(resumed(position.state_dict(taken=4))) == epoch(0)[4:]
+    position.set_epoch(1)
+    assert take(resumed(position.state_dict(taken=0))) == epoch(1)
+
+
+def test_learning_its_rank_late_keeps_a_restored_position():
+    position = schedule(world_size=2)
+    take(position, 3)
+    late = resumed(position.state_dict())
+    late.set_ranks(1, 2)
+
+    assert take(late) == take(schedule(rank=1, world_size=2))[3:]
+
+
 def test_a_second_resume_on_the_new_world_size_is_exact():
     position = schedule(world_size=2)
     take(position, 3)

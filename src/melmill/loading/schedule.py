@@ -51,6 +51,7 @@ class Schedule:
         self._work = Workload(lengths, options, weights=weights, shards=shards, name=name)
         self._identity = identity
         self._planned: tuple[tuple[int, list[Stage]], Plan] | None = None
+        self._begun: tuple[int, list[Stage], int, int] | None = None  # The latest loop's start, and its last step.
         self._start(0)
         self._plan()  # Ranks that cannot be evened are refused now, not at the first batch.
 
@@ -85,12 +86,25 @@ class Schedule:
         epoch = whole("epoch", epoch, least=0)
         if epoch != self.epoch or (self._step and not self._restored):
             self._start(epoch)
+        if not self._running:
+            self._begun = None
+
+    def set_ranks(self, rank: int, world_size: int) -> None:
+        """Become another rank, keeping the epoch and any position just restored."""
+        if (rank, world_size) != (self.rank, self.world_size):
+            restored = self.state_dict() if self._restored else None
+            self.rank, self.world_size = checked_ranks(rank, world_size)
+            self._planned = None
+            self._start(self.epoch)
+            if restored:
+                self.load_state_dict(restored)
 
     def begin(self) -> tuple[int, Plan]:
         """Return the epoch and this rank's batches: all of them, or the rest after a position just restored."""
         if not self._restored:
             self._start(self.epoch)
         self._running = True
+        self._begun = self.epoch, self._earlier, self._step, len(self._plan())
         if self.rank == 0:
             report(self._work, self._plan(), self.epoch)
         return self.epoch, self._plan()[self._step :]
@@ -111,14 +125,21 @@ class Schedule:
         arrays = (self._work.costs, self._work.weights, self._work.shards)
         return fingerprint(self._identity, *(None if a is None else np.ascontiguousarray(a).data for a in arrays))
 
-    def state_dict(self) -> dict[str, Any]:
-        """Return the position after the last batch handed out, as plain JSON that is the same on every rank."""
-        stages = [*self._earlier, (self.world_size, self._step)]
+    def state_dict(self, taken: int | None = None) -> dict[str, Any]:
+        """Return the position after the last batch handed out, as plain JSON that is the same on every rank.
+
+        Where those batches go to a queue, `taken` asks for the position after that many of the latest loop instead.
+        """
+        epoch, earlier, step = self.epoch, self._earlier, self._step
+        if taken is not None:
+            epoch, earlier, step, last = self._begun or (epoch, earlier, step, step)
+            step += whole("taken", taken, least=0, most=last - step)
+        stages = [*earlier, (self.world_size, step)]
         return {
             "version": VERSION,
             "data": self._data,
             "options": msgspec.structs.asdict(self._work.options),
-            "epoch": self.epoch,
+            "epoch": epoch,
             "stages": [[world, steps] for world, steps in stages if steps],
         }
 
@@ -132,7 +153,7 @@ class Schedule:
             raise UsageError(f"The state is at step {step} of {len(batches)}: it is damaged.")
         self._start(saved.epoch)
         self._earlier, self._step, self._restored = earlier, step, True
-        self._planned = (saved.epoch, earlier), batches
+        self._planned, self._begun = ((saved.epoch, earlier), batches), None
 
     def _checked(self, state: Mapping[str, Any]) -> _State:
         afresh = "To go on without it, call set_epoch instead, which starts an epoch afresh."
