@@ -1,0 +1,1 @@
+"""melmill beside its peers: `python -m benchmarks.speed CORPUS`."""

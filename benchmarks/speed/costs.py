@@ -1,0 +1,86 @@
+"""What speed costs: disk space, reads from a cold cache, the trainer's share of the GIL, and the core's arithmetic."""
+
+import math
+import os
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import melmill
+from benchmarks.speed import with_lhotse, with_torch
+from benchmarks.speed.race import drain, race
+from benchmarks.speed.workload import FIELDS, HOP, MAX_FRAMES, RATE
+from melmill.audio.filters import mel_filters
+
+
+def _files(folders):
+    return [path for folder in folders for path in Path(folder).rglob("*") if path.is_file()]
+
+
+def _evict(folders):
+    os.sync()
+    for path in _files(folders):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def disks(work, rounds):
+    """Each contender is opened anew, since pages that a process has mapped cannot be evicted."""
+
+    def ours(name, settings):
+        path = melmill.prepare(work.corpus, work.folder / name, melmill.load_recipe("hifigan", settings)).path
+        return [path], lambda: drain(melmill.Loader(melmill.open(path), FIELDS, max_frames=MAX_FRAMES))
+
+    cuts = with_lhotse.make_cuts(work.paths, work.texts)
+    stored = with_lhotse.store_features(cuts, with_lhotse.EXTRACTORS["Fbank"], work.folder / "lhotse")
+    cached = with_torch.CachedMels(work.store, work.folder / "npy")
+    contenders = {
+        "melmill": ours("cold.mill", {}),
+        "melmill, FLAC": ours("cold-flac.mill", {"audio.encoding": "flac"}),
+        "melmill, stored float16 mel": ours("cold-mel.mill", {"mel.store": "float16"}),
+        "WAV files, lhotse on the fly": ([work.corpus], lambda: drain(with_lhotse.on_the_fly(cuts)["Fbank"]())),
+        "WAV and lhotse's features": (
+            [work.corpus, work.folder / "lhotse"],
+            lambda: drain(with_lhotse.precomputed(stored)()),
+        ),
+        "cached .npy alone, two workers": ([work.folder / "npy"], lambda: drain(cached.loader(2))),
+    }
+    for name, (folders, run) in contenders.items():
+        times = []
+        for _ in range(rounds):
+            _evict(folders)
+            times.append(race({name: run}, 1, time.perf_counter)[name])
+        size = sum(path.stat().st_size for path in _files(folders)) / 1e6 / (work.seconds / 3600)
+        print(f"  {name}: {size:,.0f} MB an hour; from a cold cache, {work.seconds / min(times):,.0f} times real time")
+    return ()
+
+
+def trainer(work, rounds):
+    """A main thread that spends 50 ms of pure Python on each batch never gives the GIL up by itself."""
+
+    def step(turns):
+        for _ in range(turns):
+            pass
+
+    turns = round(0.05 * 10**6 / race({"step": partial(step, 10**6)}, 20)["step"])
+    cached = with_torch.CachedMels(work.store, work.folder / "npy")
+    sources = {"no loader": cached.plan, "melmill": work.loader(threads=2), "two-worker DataLoader": cached.loader(2)}
+    contenders = {name: lambda source=source: drain(step(turns) for _ in source) for name, source in sources.items()}
+    times = race(contenders, rounds, time.perf_counter)
+    idle = times.pop("no loader")
+    print("  a busy Python main thread is slowed by: " + ", ".join(f"{n} {t / idle - 1:.1%}" for n, t in times.items()))
+    return ()
+
+
+def arithmetic(work, rounds):
+    """The peak is what a large float32 matrix product reaches on the same core."""
+    spec, square = work.store.recipe.mel, np.ones((1536, 1536), np.float32)
+    filters, clip = mel_filters(spec, RATE), max(work.clips, key=len)
+    bins = np.count_nonzero(filters.any(axis=0))
+    per_frame = spec.n_fft + 2.5 * spec.n_fft * math.log2(spec.n_fft) + 4 * bins + 2 * np.count_nonzero(filters)
+    times = race({"mel": partial(melmill.mel, clip, work.store.recipe), "peak": lambda: square @ square}, 10 * rounds)
+    ours, peak = per_frame * (len(clip) // HOP) / times["mel"], 2 * len(square) ** 3 / times["peak"]
+    print(f"  the kernel does {ours / 1e9:.0f} GFLOP/s, {ours / peak:.0%} of the core's {peak / 1e9:.0f}")
+    return ()
