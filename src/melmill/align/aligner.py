@@ -1,21 +1,22 @@
 """The whole job: learn the speakers, train on a sample, then align and judge every utterance as a stream."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 
 from melmill.align import mismatch, training
-from melmill.align.clips import Alignment, Clip, Clips, tiled
+from melmill.align.clips import Alignment, Clip, Clips, along_path, spread_evenly
 from melmill.align.features import HIGHEST, Listener, features, moments, norm_of
-from melmill.align.model import Fit, Model, folds_case, inventory_of
-from melmill.align.sounds import SILENCE, Chain, common_sounds
-from melmill.errors import DataError, Kind, Problem, UsageError
+from melmill.align.model import Model, folds_case, inventory_of
+from melmill.align.sounds import common_sounds
+from melmill.errors import DataError, Problem, UsageError
 from melmill.fields import Array
 from melmill.hashing import key_of
+from melmill.ordered import ordered_map
 from melmill.recipe import Recipe
 
 MIN_SECONDS = 120.0
@@ -25,7 +26,6 @@ _MAX_CONTRAST = 7.0  # On very regular speech a right transcript costs next to n
 _NORM_SECONDS = 120.0
 _LONG_SECONDS = 30.0  # A flat start is surer on short clips, so longer ones are trained on last.
 _TRIED_IN_ALL, _TRIED_PER_SPEAKER = 48, 8
-_CHUNK = 256
 
 Progress = Callable[[str, int, int], None]
 """Told a stage's name, its steps done and its steps in all."""
@@ -87,10 +87,7 @@ class Aligner:
         for clip, alignment, evidence, message in self._map(self._judge, range(len(self._clips)), "Aligning"):
             self._evidence.append(evidence)
             if message:
-                place = {"id": clip.id, "path": clip.path, "line": clip.line}
-                self._suspects.append(
-                    (evidence, Problem(kind=Kind.MISMATCH, severity="warning", message=message, **place))
-                )  # type: ignore[arg-type]
+                self._suspects.append((evidence, mismatch.warning(clip, message)))
             yield clip, alignment
 
     def problems(self) -> Iterator[Problem]:
@@ -99,17 +96,12 @@ class Aligner:
         yield from (problem for evidence, problem in self._suspects if evidence >= limit)
 
     def _map(self, work: Callable[[Any], Result], jobs: Sequence[Any], stage: str = "") -> Iterator[Result]:
-        """Map in order on threads, a chunk at a time, so that few results wait and no thread outlives a chunk."""
-        for first in range(0, len(jobs), _CHUNK):
-            chunk = jobs[first : first + _CHUNK]
-            if self._threads == 1:
-                yield from map(work, chunk)
-            else:
-                with ThreadPoolExecutor(self._threads, "melmill-align") as pool:
-                    results = list(pool.map(work, chunk))
-                yield from results
-            if stage:
-                self._progress(stage, first + len(chunk), len(jobs))
+        threads = self._threads if self._threads > 1 else 0
+        with contextlib.closing(ordered_map(work, jobs, threads=threads, ahead=4 * threads)) as results:
+            for done, result in enumerate(results, 1):
+                if stage:
+                    self._progress(stage, done, len(jobs))
+                yield result
 
     def _first(self, positions: Sequence[int] | Array, seconds: float) -> list[int]:
         count = np.searchsorted(np.cumsum(self._seconds[positions]), seconds) + 1
@@ -146,7 +138,7 @@ class Aligner:
         tried = {*everyone, *(at for own in self._speakers.values() for at in own[:_TRIED_PER_SPEAKER])}
         shortfalls = dict(zip(sorted(tried), self._map(self._shortfalls, sorted(tried), "Calibrating"), strict=True))
         right, wrong = np.median([shortfalls[position] for position in everyone], 0)
-        self.contrast = wrong / right
+        self.contrast = float(wrong / right)
         if not wrong >= MIN_CONTRAST * right:
             raise CannotAlignError(_NOTHING_LEARNT if trained else _FOREIGN)
         right = max(right, wrong / _MAX_CONTRAST)
@@ -169,30 +161,15 @@ class Aligner:
 
     def _judge(self, position: int) -> tuple[Clip, Alignment, float, str]:
         clip = self._clips[position]
-        frames, symbols = self._features(clip), clip.symbols
-        chain = self.model.inventory.chain(symbols, clip.words)
+        frames, chain = self._features(clip), self.model.inventory.chain(clip.symbols, clip.words)
         if chain.min_frames > len(frames):
-            sounds = np.cumsum(np.bincount(chain.owners[chain.states != SILENCE], minlength=len(symbols)))
-            return clip, tiled(sounds / sounds[-1] * clip.seconds, WORST_SCORE), np.inf, mismatch.too_long(clip, chain)
+            return clip, spread_evenly(clip, chain, WORST_SCORE), np.inf, mismatch.too_long(clip, chain)
         fit, usual = self.model.fit(frames, self.model.scores(frames), chain), self._usual[clip.speaker]
-        alignment = self._timed(clip, chain, fit, max(-fit.mean_shortfall / usual, WORST_SCORE))
+        score = max(-fit.mean_shortfall / usual, WORST_SCORE)
+        alignment = along_path(clip, chain, fit.nodes, self.model.inventory, self._listen.step, score)
         stretch = mismatch.worst_stretch(fit, chain, usual)
         suspect = stretch.evidence >= mismatch.MIN_EVIDENCE
         return clip, alignment, stretch.evidence, mismatch.explain(clip, alignment, fit, stretch) if suspect else ""
-
-    def _timed(self, clip: Clip, chain: Chain, fit: Fit, score: float) -> Alignment:
-        symbols, total = clip.symbols, len(fit.nodes)
-        times = np.minimum(np.arange(total + 1) * self._listen.step, clip.seconds)
-        times[-1] = clip.seconds
-        owners, places = chain.owners[fit.nodes], np.arange(len(symbols))
-        bounds = np.stack([np.searchsorted(owners, places, "left"), np.searchsorted(owners, places, "right")], 1)
-        ends = times[bounds[:, 1]]
-        sounded = chain.states[fit.nodes] != SILENCE
-        for place in np.unique(owners[~sounded]).tolist():
-            own = np.flatnonzero(sounded[slice(*bounds[place])])
-            if len(own) and not self.model.inventory.is_pause(symbols[place]):
-                bounds[place] = bounds[place, 0] + own[[0, -1]] + (0, 1)
-        return Alignment(ends, times[bounds], score)
 
 
 def _check(model: Model | None, frontend: str, rate: int, seconds: float) -> None:

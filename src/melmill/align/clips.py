@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from melmill.align.sounds import SILENCE, Chain, Inventory
 from melmill.fields import Array
 from melmill.text.spelling import word_spans
 
@@ -54,6 +55,28 @@ class Alignment(NamedTuple):
 def tiled(ends: Array, score: float) -> Alignment:
     """Return the alignment in which each symbol starts where the one before it ends."""
     return Alignment(ends, np.stack([np.concatenate([[0.0], ends[:-1]]), ends], 1), score)
+
+
+def spread_evenly(clip: Clip, chain: Chain, score: float) -> Alignment:
+    """Give every sound the same time, for want of a path."""
+    sounds = np.cumsum(np.bincount(chain.owners[chain.states != SILENCE], minlength=len(clip.symbols)))
+    return tiled(sounds / sounds[-1] * clip.seconds, score)
+
+
+def along_path(clip: Clip, chain: Chain, nodes: Array, inventory: Inventory, step: float, score: float) -> Alignment:
+    """Time the symbols by a path through their chain, whose frames are `step` seconds long."""
+    symbols = clip.symbols
+    times = np.minimum(np.arange(len(nodes) + 1) * step, clip.seconds)
+    times[-1] = clip.seconds
+    owners, places = chain.owners[nodes], np.arange(len(symbols))
+    bounds = np.stack([np.searchsorted(owners, places, "left"), np.searchsorted(owners, places, "right")], 1)
+    ends = times[bounds[:, 1]]
+    sounded = chain.states[nodes] != SILENCE
+    for place in np.unique(owners[~sounded]).tolist():
+        own = bounds[place, 0] + np.flatnonzero(sounded[slice(*bounds[place])])
+        if len(own) and not inventory.is_pause(symbols[place]):
+            bounds[place] = own[0], own[-1] + 1
+    return Alignment(ends, times[bounds], score)
 
 
 def spoken_words(clip: Clip, spans: Array) -> list[tuple[float, float, str]]:

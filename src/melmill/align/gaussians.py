@@ -8,8 +8,8 @@ import numpy as np
 from melmill.audio.lanes import LANES, compiled, load, maximum, pointer, shift, splat, store
 from melmill.fields import Array, round_up
 
-PRIOR_FRAMES = 10.0  # Each Gaussian is drawn towards the corpus by this many frames, so that rare ones stay broad.
-FRAMES_TO_SPLIT = 200
+PRIOR_FRAMES = 20.0  # Each Gaussian is drawn towards the corpus by this many frames, so that rare ones stay broad.
+FRAMES_TO_SPLIT = 100
 FLOOR = 0.1  # Of the usual variance. Digital silence has none of its own.
 _BLOCK = 2 * LANES
 _ABSENT = -1e30

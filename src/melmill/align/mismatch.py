@@ -9,15 +9,18 @@ from melmill.align.clips import Alignment, Clip, spoken_words
 from melmill.align.features import FRAME_RATE
 from melmill.align.model import Fit
 from melmill.align.sounds import SILENCE, Chain
+from melmill.errors import Kind, Problem
 from melmill.fields import Array
 
 # A frame's evidence of a wrong transcript, in units of the speaker's usual shortfall. Where the transcript is right it
 # is negative on average, so it adds up only where something is wrong.
-_CAP = 8.0  # So that a click or a cough is not enough.
-_ALLOWANCE = 2.5
+_CAP = 6.0  # So that a click or a cough is not enough.
+_ALLOWANCE = 2.3
 _PER_MOVE, _PER_SKIP = 1.0, 4.0  # Words that were not spoken are rushed through.
-MIN_EVIDENCE = 70.0
-_TIMES_USUAL = 2.2
+_HELD_FRAMES, _HELD_WEIGHT = 20, 3.0  # Speech that the text lacks holds the path in one state.
+_BAD_THROUGHOUT = 3.0  # A single word has little time to add up in, so misfit on this scale counts double.
+MIN_EVIDENCE = 90.0
+_TIMES_USUAL = 2.5
 
 
 class Stretch(NamedTuple):
@@ -31,11 +34,14 @@ class Stretch(NamedTuple):
 def worst_stretch(fit: Fit, chain: Chain, usual: float) -> Stretch:
     moves = np.diff(fit.nodes, prepend=fit.nodes[0])
     skips = (moves == 2) & (chain.states[fit.nodes - 1] != SILENCE)
-    evidence = np.minimum(fit.shortfall / usual, _CAP) + _PER_MOVE * (moves > 0) + _PER_SKIP * skips - _ALLOWANCE
+    held = (np.bincount(fit.nodes)[fit.nodes] > _HELD_FRAMES) & (chain.states[fit.nodes] != SILENCE)
+    misfit = np.minimum(fit.shortfall / usual * np.where(held, _HELD_WEIGHT, 1), _CAP)
+    evidence = misfit + _PER_MOVE * (moves > 0) + _PER_SKIP * skips - _ALLOWANCE
     totals = np.concatenate([[0], np.cumsum(evidence)])
     rises = totals - np.minimum.accumulate(totals)
     end = int(rises.argmax())
-    return Stretch(int(totals[: end + 1].argmin()), end, float(rises[end]))
+    weight = 2 if fit.mean_shortfall > _BAD_THROUGHOUT * usual else 1
+    return Stretch(int(totals[: end + 1].argmin()), end, weight * float(rises[end]))
 
 
 def threshold(evidence: Sequence[float], seconds: Sequence[float]) -> float:
@@ -64,6 +70,10 @@ def explain(clip: Clip, alignment: Alignment, fit: Fit, stretch: Stretch) -> str
     if pace > 1.33:
         return f"{where} the text has words that the audio lacks. Listen, and remove any extra words."
     return f"{where} the text does not fit the audio. Listen, and write what is said there."
+
+
+def warning(clip: Clip, message: str) -> Problem:
+    return Problem(id=clip.id, kind=Kind.MISMATCH, severity="warning", path=clip.path, line=clip.line, message=message)
 
 
 def too_long(clip: Clip, chain: Chain) -> str:

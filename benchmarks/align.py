@@ -1,0 +1,144 @@
+"""The aligner's agreement with a corpus's labels, the wrong transcripts that it finds, and its cost in mel passes.
+
+python -m benchmarks.align CORPUS [--frontend NAME] [--set KEY=VALUE]... [--sizes]
+
+Agreement is measured only if the corpus has timed phones. Such labels are often machine-made, so it is not accuracy.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+import melmill
+from melmill import corpora
+from melmill.align import aligner
+from melmill.align.stores import align_store
+from melmill.text.spelling import word_spans
+
+SHARE = 0.03
+PHRASE = 3  # Words.
+
+
+def boundary_errors(store, ends):
+    """Seconds between each inner boundary and its label."""
+    return np.abs(np.concatenate([(ends[item.id] - item.ends)[:-1] for item in store]))
+
+
+def agreement(errors):
+    return f"{np.mean(errors <= 0.025):.1%} within 25 ms, {np.mean(errors <= 0.05):.1%} within 50 ms"
+
+
+def cpu_seconds(work):
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def timed_alignment(store):
+    """Align on one thread, beside a mel pass. Both are compiled first, and the pass counts at its fastest."""
+    aligner.find_mismatches(store[: int(np.searchsorted(np.cumsum(store.seconds), 300))], store.recipe, threads=1)
+    clips = [item.samples for item in store]
+    mel = min(cpu_seconds(lambda: [len(melmill.mel(clip, store.recipe)) for clip in clips])[0] for _ in range(3))
+    seconds, report = cpu_seconds(lambda: align_store(store, replace=True, threads=1))
+    print(f"  cost: {seconds:.1f} CPU s, {seconds / mel:.0f} mel passes of {mel:.2f} s")
+    return report
+
+
+def measure_agreement(rows, path, settings, sizes):
+    labelled = melmill.prepare(rows, path, melmill.load_recipe("hifigan", settings | {"text.frontend": "phones"}))
+    print(f"From phones: {len(labelled)} utterances, {labelled.seconds.sum() / 3600:.2f} h")
+    if sizes:
+        measure_sizes(labelled)
+    timed_alignment(labelled)
+    aligned = melmill.open(path)
+    print(f"  agreement: {agreement(boundary_errors(labelled, {item.id: item.ends for item in aligned}))}")
+    step = aligned.recipe.mel.hop_length / aligned.recipe.audio.sample_rate
+    rounded = {item.id: np.cumsum(item.durations) * step for item in aligned}
+    print(f"  after rounding to the recipe's frames: {agreement(boundary_errors(labelled, rounded))}")
+
+
+def measure_sizes(store):
+    """Train on little audio, past the refusals, in up to four separate parts of the corpus."""
+    limits = aligner.MIN_SECONDS, aligner.MIN_CONTRAST
+    aligner.MIN_SECONDS = aligner.MIN_CONTRAST = 0
+    for seconds in (30, 60, 120, 300, 600, 1200):
+        parts = np.cumsum(store.seconds) // seconds
+        errors = []
+        for part in range(min(4, int(parts[-1]))):
+            view = store[parts == part]
+            ends = {clip.id: found.ends for clip, found in aligner.Aligner(view, view.recipe, threads=1).alignments()}
+            errors.append(boundary_errors(view, ends))
+        if errors:
+            print(f"  trained on {seconds} s: {agreement(np.concatenate(errors))}")
+    aligner.MIN_SECONDS, aligner.MIN_CONTRAST = limits
+
+
+def swapped(store, draw):
+    """Exchange the texts of clips that are neighbours in length."""
+    by_length = [store[int(position)] for position in np.argsort(store.seconds, kind="stable")]
+    pairs = [(a, b) for a, b in zip(by_length[::2], by_length[1::2], strict=False) if a.text != b.text]
+    chosen = draw.sample(pairs, max(1, round(SHARE * len(store) / 2)))
+    return {one.id: other.text for a, b in chosen for one, other in ((a, b), (b, a))}
+
+
+def phrase_of(text, draw):
+    spans = list(word_spans(text))
+    first = draw.randrange(len(spans) - PHRASE + 1)
+    return spans[first][0], spans[first + PHRASE - 1][1]
+
+
+def edited(store, draw, *, add):
+    """Drop a phrase from some texts, or put in one from another text."""
+    long = [item for item in store if len(list(word_spans(item.text))) >= PHRASE + 2]
+    texts = {}
+    for item in draw.sample(long, min(len(long), max(1, round(SHARE * len(store))))):
+        start, end = phrase_of(item.text, draw)
+        other = draw.choice(long).text
+        middle = f"{other[slice(*phrase_of(other, draw))]} {item.text[start:end]}" if add else ""
+        texts[item.id] = item.text[:start] + middle + item.text[end:]
+    return texts
+
+
+def measure_mismatches(rows, path, settings):
+    recipe, draw = melmill.load_recipe("hifigan", settings), random.Random(0)
+    store = melmill.prepare(rows, path, recipe)
+    print(f"From {recipe.text.frontend}: {len(store)} utterances, {store.seconds.sum() / 3600:.2f} h")
+    trials = {
+        "swapped": swapped(store, draw),
+        f"{PHRASE} words dropped": edited(store, draw, add=False),
+        f"{PHRASE} words added": edited(store, draw, add=True),
+    }
+    print(f"  as it is: {len(timed_alignment(store).problems)} flagged")
+    for name, texts in trials.items():
+        spoilt = melmill.prepare([msgspec.structs.replace(r, text=texts.get(r.id, r.text)) for r in rows], path, recipe)
+        flagged = {problem.id for problem in aligner.find_mismatches(spoilt, recipe, threads=1)}
+        others, false = len(spoilt) - len(texts), len(flagged - set(texts))
+        print(
+            f"  {name}: {len(flagged & set(texts))} of {len(texts)} found; "
+            f"{false} of {others} others flagged ({false / others:.1%})"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus")
+    parser.add_argument("--frontend", default="characters", help="for the wrong transcripts")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the hifigan recipe")
+    parser.add_argument("--sizes", action="store_true", help="also measure agreement when there is little audio")
+    arguments = parser.parse_args()
+    settings = dict(pair.split("=", 1) for pair in arguments.set)
+    rows = [row for row in corpora.read(arguments.corpus) if isinstance(row, melmill.Utterance)]
+    if labelled := [row for row in rows if row.alignment or row.times]:
+        with tempfile.TemporaryDirectory() as folder:
+            measure_agreement(labelled, Path(folder, "phones"), settings, arguments.sizes)
+    with tempfile.TemporaryDirectory() as folder:
+        measure_mismatches(rows, Path(folder, "text"), settings | {"text.frontend": arguments.frontend})
+
+
+if __name__ == "__main__":
+    main()
