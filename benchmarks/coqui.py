@@ -78,8 +78,8 @@ def main():
         rounds = [[cpu_seconds(collate, batches) for collate in (ours, theirs)] for _ in range(options.rounds)]
         fast, slow = np.min(rounds, axis=0)
         print(
-            f"{'mel and linear' if linear else 'mel':15} melmill {seconds / fast:7,.0f}  librosa {seconds / slow:6,.0f}  "
-            f"ratio {slow / fast:.1f} (target {TARGET})"
+            f"{'mel and linear' if linear else 'mel':15} melmill {seconds / fast:7,.0f}  "
+            f"librosa {seconds / slow:6,.0f}  ratio {slow / fast:.1f} (target {TARGET})"
         )
 
 

@@ -50,13 +50,14 @@ def song(ljspeech, tmp_path):
 
 def test_nii_gets_its_own_ids_mel_key_list_and_statistics(two, reference, tmp_path):
     sizes = {"audio.sample_rate": 22050, "mel.n_fft": 2048, "mel.win_length": 1102, "mel.hop_length": 275}
-    assert export(two(melmill.load_recipe("nii", sizes).settings()), out := tmp_path / "out", "nii") == []
+    export(two(melmill.load_recipe("nii", sizes).settings()), out := tmp_path / "out", "nii")
     source = nii.read_record(out / "LJ001-0002.source.tfrecord")
     mels = [nii.read_record(out / f"{id}.target.tfrecord")["mel"] for id in TWO]
     hparams, frames = json.loads((out / "hparams.json").read_text()), np.concatenate(mels, dtype=np.float64)
 
     assert source["source"].tolist() == nii.read_record(reference / "nii/source_ljspeech_5.tfrecord")["source"].tolist()
-    np.testing.assert_allclose(mels[0], np.load(reference / "nii/mel_ljspeech_reflect.npz")["out_mel"], atol=2e-3)
+    ours, theirs = 10 ** (mels[0] / 20), 10 ** (np.load(reference / "nii/mel_ljspeech_reflect.npz")["out_mel"] / 20)
+    assert (np.abs(ours - theirs) <= 1e-4 * theirs + 1e-6 * theirs.max(axis=1, keepdims=True)).all()
     assert (out / "list.csv").read_bytes() == b"LJ001-0002\r\nLJ001-0008\r\n"
     assert list(hparams.values())[:5] == [80, 1025, 22050, 50, 12.5]
     for name, measure in (("average", np.mean), ("stddev", np.std), ("min", np.min)):

@@ -17,11 +17,14 @@ class WriteError(MelmillError, OSError):
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` once the block ends well. No folder is made."""
-    draft = Path(path).parent / f".{uuid.uuid4().hex}.part"
+    target = Path(os.path.realpath(path))  # A link stays a link.
+    draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
+        if target.exists() and not target.is_file():
+            raise OSError("it is a folder, a pipe or a device")
         with draft.open("xb") as file:
             yield file
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise WriteError(
             f"{path} cannot be written: {error.strerror or error}. "

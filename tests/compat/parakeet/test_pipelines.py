@@ -219,9 +219,10 @@ def test_a_bad_config_is_named(text, cause, ljspeech, tmp_path):
 
 
 def test_every_cell_of_the_table_is_text(tmp_path):
-    (tmp_path / "metadata.csv").write_bytes('\ufeff007|"NA|null\r\n\r\n'.encode())
+    (tmp_path / "metadata.csv").write_bytes('\ufeff007|"NA|null|\r\n\r\n'.encode())
     assert deepvoice3.LJSpeechMetaData(tmp_path)[:] == [("007", str(tmp_path / "wavs/007.wav"), '"NA', "null")]
 
-    (tmp_path / "metadata.csv").write_text("a|b|c\n\nd|e\n")
-    with pytest.raises(DataError, match=r"metadata\.csv:3"):
-        LJSpeechMetaData(tmp_path)
+    for line in ("d|e", "A title||", "d|e|f|g"):
+        (tmp_path / "metadata.csv").write_text(f"a|b|c\n\n{line}\n")
+        with pytest.raises(DataError, match=r"metadata\.csv:3"):
+            LJSpeechMetaData(tmp_path)

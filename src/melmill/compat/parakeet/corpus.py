@@ -26,13 +26,15 @@ class LJSpeechMetaData(DatasetMixin):
 
 def read_rows(root: Path, columns: str) -> list[tuple[int, list[str]]]:
     """Return the number and the cells of each line of a folder's metadata.csv that is not empty."""
-    path, rows = root / "metadata.csv", []
+    path, rows, width = root / "metadata.csv", [], columns.count("|") + 1
     for number, line in enumerate(read_text(path, "table").split("\n"), 1):
         if line.replace("|", "").strip():
             cells = line.split("|")
-            if len(cells) != columns.count("|") + 1:
+            if len(cells) < width or any(map(str.strip, cells[width:])):
                 raise DataError(f"{path}:{number}: line {number} has {len(cells)} columns, not {columns}. Correct it.")
-            rows.append((number, [cells[0].strip(), *cells[1:]]))
+            if not any(map(str.strip, cells[1:])):
+                raise DataError(f"{path}:{number}: line {number} has only its first column. Complete or remove it.")
+            rows.append((number, [cells[0].strip(), *cells[1:width]]))
     return rows
 
 
