@@ -79,7 +79,7 @@ class Deal:
         row = next(rows)
         count = min(round_up(usual or row.batches, multiple), self._total // multiple * multiple)
         while row.batches > count:
-            if (retry := next(rows, None)) is None:
+            if fixed or (retry := next(rows, None)) is None:
                 raise UnevenError(
                     f"{self._total} utterances cannot give each of {self.world} ranks the same number of batches: "
                     f"that takes {round_up(row.batches, multiple)} batches, and none may be empty. "
