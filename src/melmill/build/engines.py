@@ -3,19 +3,23 @@
 import collections
 import contextlib
 import os
+import socket
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
+from types import ModuleType
 from typing import Any
 
-from melmill.build.receipts import Filed
+from melmill.build.receipts import Filed, Receipt
 from melmill.build.shard import Job, Tick, build_shard
 from melmill.build.sharding import Shard
-from melmill.errors import MelmillError, require
+from melmill.errors import DataError, Kind, MelmillError, StoreError, require
 from melmill.ordered import ordered_map
+from melmill.store.folder import MARKER
 
 Results = Generator[tuple[Shard, list[Filed]], None, None]
 
+_RETRIES = 5
 _AHEAD = 8  # Shards waiting for each worker. Their sizes vary, and a long one must not starve the others.
 
 
@@ -37,34 +41,79 @@ def on_threads(job: Job, shards: Iterable[Shard], workers: int | None, tick: Tic
 
 
 def on_ray(job: Job, shards: Iterable[Shard], workers: int | None, tick: Tick) -> Results:
-    """Join the cluster at RAY_ADDRESS, or start a local one. Ray runs a shard again if its worker dies."""
+    """Ray runs a shard again if its worker dies. `workers` limits how many run at once, on any cluster."""
     ray = require("ray", extra="ray")
     waiting: collections.deque[tuple[Shard, Any]] = collections.deque()
 
     def oldest() -> tuple[Shard, list[Filed]]:
         receipts = ray.get(waiting[0][1])
         shard, _ = waiting.popleft()
+        _require_sight(shard, receipts[0].receipt)
         tick(len(shard.rows))
         return shard, receipts
 
-    with contextlib.ExitStack() as stack:
-        try:
-            if not ray.is_initialized():
-                stack.callback(ray.shutdown)
-                local = {"address": "local", "num_cpus": workers, "include_dashboard": False}
-                ray.init(log_to_driver=False, **({} if os.environ.get("RAY_ADDRESS") else local))
-            stack.callback(lambda: [ray.cancel(task, force=True) for _, task in waiting])
-            remote, shared = ray.remote(max_retries=5)(build_shard), ray.put(job)
-            for shard in shards:
-                waiting.append((shard, remote.remote(shared, shard)))
-                if len(waiting) > _AHEAD and len(waiting) > _AHEAD * ray.cluster_resources().get("CPU", 1):
+    try:
+        with _cluster(ray, workers):
+            remote, shared = ray.remote(max_retries=_RETRIES)(_build_elsewhere), ray.put(job)
+            running: list[Any] = []
+            try:
+                for shard in shards:
+                    if workers and len(running) == workers:
+                        running = ray.wait(running)[1]
+                    waiting.append((shard, remote.remote(shared, shard)))
+                    running += [waiting[-1][1]] if workers else []
+                    if len(waiting) > _AHEAD and len(waiting) > _AHEAD * ray.cluster_resources().get("CPU", 1):
+                        yield oldest()
+                while waiting:
                     yield oldest()
-            while waiting:
-                yield oldest()
-        except (ray.exceptions.RayError, ConnectionError) as error:
-            if isinstance(cause := getattr(error, "cause", None), MelmillError | OSError):
-                raise cause from None
-            raise MelmillError(f"Ray failed: {error} Check RAY_ADDRESS, and run this again.") from error
+            finally:
+                for _, task in waiting:
+                    ray.cancel(task, force=True)
+    except ray.exceptions.RayError as error:
+        if isinstance(cause := getattr(error, "cause", None), MelmillError | OSError):
+            raise cause from None
+        raise MelmillError(
+            f"Ray failed: {error} Check that each node has this version of melmill and enough memory, and run this "
+            "again: finished shards are kept."
+        ) from error
+
+
+@contextlib.contextmanager
+def _cluster(ray: ModuleType, workers: int | None) -> Iterator[None]:
+    """Use the caller's connection, or join the cluster at RAY_ADDRESS, or start a local one."""
+    if ray.is_initialized():
+        yield
+        return
+    address = os.environ.get("RAY_ADDRESS")
+    try:
+        try:
+            local = {"address": "local", "num_cpus": workers, "include_dashboard": False}
+            ray.init(log_to_driver=False, logging_level="ERROR", **({} if address else local))
+        except (OSError, ValueError, RuntimeError) as error:
+            attempt = f"join the cluster at RAY_ADDRESS={address}" if address else "start"
+            raise MelmillError(f"Ray cannot {attempt}: {error} Correct that, or use the local engine.") from error
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _build_elsewhere(job: Job, shard: Shard) -> list[Filed]:
+    if job.folder.size(MARKER) is None:
+        raise StoreError(
+            f"The Ray worker on {socket.gethostname()} does not see {job.folder}. "
+            "Put the store on S3, or on a file system that every node has at the same path."
+        )
+    return build_shard(job, shard)
+
+
+def _require_sight(shard: Shard, receipt: Receipt) -> None:
+    """A node that lacks the corpus would otherwise leave out, as missing, all that it is given."""
+    missing = {problem.id for problem in receipt.problems if problem.kind == Kind.MISSING_AUDIO}
+    for utterance in shard.utterances:
+        if utterance.id in missing and os.path.isfile(utterance.file):  # noqa: PTH113 (It never raises.)
+            raise DataError(
+                f"A Ray worker does not see {utterance.file}. Give every node the corpus, at the same path."
+            )
 
 
 def _usable_cores() -> int:

@@ -8,7 +8,7 @@ import xxhash
 
 from melmill.errors import Problem
 from melmill.store.files import Folder
-from melmill.store.manifest import File
+from melmill.store.manifest import FILE_NAME, File
 from melmill.store.parts import Cell
 from melmill.store.writer import put
 
@@ -63,6 +63,7 @@ def find_receipt(folder: Folder, name: str) -> Filed | None:
         data = folder.read(name)
         if data[:8] == xxhash.xxh3_64_digest(data[8:]):
             receipt = msgspec.msgpack.decode(data[8:], type=Receipt)
-            if all(folder.holds(part.name, part.file) for part in receipt.parts.values()):
+            parts = receipt.parts.values()
+            if all(FILE_NAME.fullmatch(part.name) and folder.holds(part.name, part.file, name) for part in parts):
                 return Filed(receipt, name, File(len(data), xxhash.xxh3_64_hexdigest(data)), reused=True)
     return None

@@ -19,6 +19,7 @@ from melmill.store import fingerprints
 from melmill.store.files import Folder
 from melmill.store.folder import describe
 from melmill.store.index import ENCODINGS
+from melmill.store.manifest import File
 from melmill.store.parts import JSON, PartWriter, part_writer
 from melmill.store.records import AUDIO_FIELDS, Transcript, decode_audio, encode_audio, encode_transcript
 from melmill.text.spelling import LETTERS, PHONES
@@ -45,37 +46,62 @@ def derived_columns(recipe: Recipe) -> dict[str, str]:
 def build_shard(job: Job, shard: Shard, tick: Tick = lambda rows: None) -> list[Filed]:
     """Return the receipts of the audio and transcripts, then of each derived column. Finished work is not redone."""
     stem = f"shards/{shard.name}"
-    stored = find_receipt(job.folder, f"{stem}.receipt") or _store(job, shard, stem, tick)
-    receipts = [stored]
+    stored = find_receipt(job.folder, f"{stem}.receipt")
+    if stored is None or not _fails_again(job, shard, stored.receipt, tick):
+        stored = _store(job, shard, stem, tick)
+    receipts, audio = [stored], stored.receipt.parts["audio"].file.checksum
     for column, dtype in derived_columns(job.recipe).items():
-        settings = fingerprints.of_feature(column, job.recipe), min_samples(job.recipe.mel)
-        stem = f"columns/{fingerprint(shard.name, column, settings)}"
+        settings = (
+            fingerprints.of_feature(column, job.recipe),
+            job.recipe.audio.sample_rate,
+            min_samples(job.recipe.mel),
+        )
+        stem = f"columns/{fingerprint(audio, column, dtype, settings)}"
         found = find_receipt(job.folder, f"{stem}.receipt")
         receipts.append(found or _derive(job, stored.receipt, column, dtype, stem, tick))
     return receipts
 
 
+def _fails_again(job: Job, shard: Shard, receipt: Receipt, tick: Tick) -> bool:
+    """Try again what was left out. The cause may have passed, as a read error does, and left no trace on the file."""
+    errors = {problem.id: problem for problem in receipt.problems if problem.severity == "error"}
+    for utterance in shard.utterances:
+        if utterance.id in errors:
+            taken = take(utterance, job.recipe, job.tokenizer)
+            if not isinstance(taken, Problem) or _placeless(taken) != errors[utterance.id]:
+                return False
+            tick(0)
+    return True
+
+
+def _placeless(problem: Problem) -> Problem:
+    message = problem.message.encode(errors="backslashreplace").decode()  # It may name a file by undecodable bytes.
+    return msgspec.structs.replace(problem, path=None, line=None, message=message)
+
+
 @contextlib.contextmanager
 def _writing(
-    folder: Folder, name: str, fields: Mapping[str, str], parts: dict[str, Part], column: str
+    folder: Folder, stem: str, fields: Mapping[str, str], parts: dict[str, Part], column: str
 ) -> Iterator[PartWriter]:
+    """A part's name holds its checksum, so work that turns out otherwise never replaces a file that readers have."""
     with folder.draft() as draft:
         with part_writer(draft, fields) as writer:
             yield writer
-        parts[column] = Part(name, describe(draft), writer.cells)
-        folder.publish(draft, name)
+        file = describe(draft)
+        parts[column] = Part(f"{stem}.{file.checksum}.{column}.arrow", file, writer.cells)
+        folder.publish(draft, parts[column].name)
 
 
 def _store(job: Job, shard: Shard, stem: str, tick: Tick) -> Filed:
     receipt, symbols, spec = Receipt({}, []), set(), job.recipe.audio
     with (
-        _writing(job.folder, f"{stem}.arrow", AUDIO_FIELDS, receipt.parts, "audio") as audio,
-        _writing(job.folder, f"{stem}.text.arrow", {"transcript": JSON}, receipt.parts, "transcript") as text,
+        _writing(job.folder, stem, AUDIO_FIELDS, receipt.parts, "audio") as audio,
+        _writing(job.folder, stem, {"transcript": JSON}, receipt.parts, "transcript") as text,
     ):
         for utterance in shard.utterances:
             taken = take(utterance, job.recipe, job.tokenizer)
             problems = [taken] if isinstance(taken, Problem) else taken.warnings
-            receipt.problems += [msgspec.structs.replace(problem, path=None, line=None) for problem in problems]
+            receipt.problems += map(_placeless, problems)
             if not isinstance(taken, Problem):
                 samples = taken.audio.samples
                 encoding, values = encode_audio(samples, spec.sample_rate, flac=spec.encoding == "flac")
@@ -85,6 +111,8 @@ def _store(job: Job, shard: Shard, stem: str, tick: Tick) -> Filed:
                 symbols.update(taken.transcript.symbols)
             tick(1)
     receipt.symbols = sorted(symbols)
+    if not receipt.rows:  # A rerun tries all these again, so there is no work to keep.
+        return Filed(receipt, f"{stem}.receipt", File(0, ""), reused=False)
     return file_receipt(job.folder, f"{stem}.receipt", receipt)
 
 
@@ -110,7 +138,7 @@ def _derive(job: Job, stored: Receipt, column: str, dtype: str, stem: str, tick:
 
     receipt, audio = Receipt({}, []), stored.parts["audio"]
     mapped = np.frombuffer(job.folder.map(audio.name, audio.file), np.uint8)
-    with _writing(job.folder, f"{stem}.{column}.arrow", {column: dtype}, receipt.parts, column) as part:
+    with _writing(job.folder, stem, {column: dtype}, receipt.parts, column) as part:
         for row, cell in zip(stored.rows, audio.cells, strict=True):
             samples = decode_audio(mapped[cell.offset : cell.offset + cell.size], ENCODINGS[row.encoding])
             compute = tracker.pitch if column == "pitch" else spectrogram.mel

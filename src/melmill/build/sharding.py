@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -35,7 +36,7 @@ def cut(rows: Iterable[Utterance | Problem], recipe: Recipe) -> Iterator[Shard]:
     shared = fingerprint(stored, spelling_fingerprint(recipe.text))
     stretch: list[Utterance | Problem] = []
     stamps = []
-    for row in rows:
+    for row in map(_anchored, rows):
         stretch.append(row)
         if isinstance(row, Utterance):
             stamps.append(_stamp(row))
@@ -44,6 +45,25 @@ def cut(rows: Iterable[Utterance | Problem], recipe: Recipe) -> Iterator[Shard]:
                 stretch, stamps = [], []
     if stretch:
         yield Shard(fingerprint(shared, stamps), stretch)
+
+
+def _anchored(row: Utterance | Problem) -> Utterance | Problem:
+    """Name a row's files in full, since a Ray worker has a working folder of its own."""
+    if isinstance(row, Problem):
+        return row
+    audio = row.audio
+    if isinstance(audio, Embedded):
+        audio = msgspec.structs.replace(audio, path=Path(_absolute(audio.path)))
+    return msgspec.structs.replace(
+        row,
+        audio=audio if isinstance(audio, Embedded) else _absolute(audio),
+        alignment=None if row.alignment is None else _absolute(row.alignment),
+    )
+
+
+def _absolute(file: str | os.PathLike[str]) -> str:
+    """Unlike `abspath`, this leaves "link/.." its meaning."""
+    return os.fspath(file) if os.path.isabs(file) else str(Path(file).absolute())  # noqa: PTH117 (For each row.)
 
 
 def _stamp(utterance: Utterance) -> tuple[object, ...]:
@@ -56,9 +76,9 @@ def _stamp(utterance: Utterance) -> tuple[object, ...]:
 
 
 def _state(file: str | os.PathLike[str]) -> tuple[object, ...]:
-    path = os.path.abspath(file)  # noqa: PTH100 (For each row, so pathlib's cost would show.)
+    path = os.fsencode(os.path.normpath(file))
     try:
-        status = os.stat(path)  # noqa: PTH116
+        status = os.stat(file)  # noqa: PTH116 (For each row, so pathlib's cost would show.)
     except (OSError, ValueError):
-        return (os.fsencode(path),)
-    return os.fsencode(path), status.st_size, status.st_mtime_ns, status.st_mode
+        return (path,)
+    return path, status.st_size, status.st_mtime_ns

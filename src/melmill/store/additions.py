@@ -1,6 +1,7 @@
 """Adding columns to a store that is open: what attached arrays and the aligner's results have in common."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,11 +11,13 @@ from melmill.errors import StoreError
 from melmill.fields import Array
 from melmill.store.columns import CELL, cell_rows, cell_table, keys_for, read_cells
 from melmill.store.contents import Contents
+from melmill.store.files import Files, generation_name, read_manifest
 from melmill.store.manifest import Column, Dimension, Manifest
 from melmill.store.parts import part_writer
 from melmill.store.writer import Writer, writing
 
 _PART_BYTES = 1 << 26
+_ADDED = re.compile(r"(tables|columns)/[0-9a-f]{16}\.[a-z]+")  # Other files may be an interrupted prepare's work.
 
 
 class Addition:
@@ -62,7 +65,9 @@ def adding(contents: Contents) -> Iterator[Addition]:
     with writing(contents.files.folder) as writer:
         if writer.previous is None or writer.previous.tables["index"].name != contents.index.name:
             raise StoreError(f"{writer.folder} was prepared again since it was opened. Open it again first.")
+        generation = generation_name(read_manifest(writer.folder) or b"")
+        contents.follow(Files(writer.folder, writer.previous, generation))  # Others may have added to it meanwhile.
         addition = Addition(contents, writer, writer.previous)
         yield addition
         contents.follow(writer.commit(addition.manifest))
-        writer.sweep(contents.files)
+        writer.sweep(contents.files, _ADDED)

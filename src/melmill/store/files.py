@@ -1,6 +1,7 @@
 """One generation of a store, as a reader holds it: the manifest, and its files, mapped and checked."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -9,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from melmill.errors import StoreError
+from melmill.errors import StoreError, UsageError
 from melmill.fields import Array
-from melmill.store.folder import MARKER, LocalFolder
+from melmill.store.folder import MARKER, AlteredError, LocalFolder
 from melmill.store.manifest import MANIFEST, MAX_BYTES, File, Manifest, decode
 
 if TYPE_CHECKING:
@@ -22,15 +23,20 @@ Location = str | os.PathLike[str]
 T = TypeVar("T")
 
 _MOST_MAPS = 24_000  # Linux allows a process 65,530 by default.
+_FEWEST_MAPS = 4  # However small the cache, the files of the shard in hand stay.
 
 
 def locate(location: Location) -> Folder:
     """Return the folder at a path or a URI."""
-    text = os.fspath(location)
+    text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise UsageError(f"{location!r} cannot name a store. Give a path, or an address such as s3://bucket/name.")
+    if re.match(r"(s3|gs|gcs|abfss?|hdfs):[/\\](?!/)", text):
+        raise UsageError("The store's address has lost one slash of its ://, as in a Path. Give it as a str.")
     if text.startswith("file://"):
-        from pyarrow import fs
+        from urllib import parse, request
 
-        return LocalFolder(Path(fs.FileSystem.from_uri(text)[1]))
+        return LocalFolder(Path(request.url2pathname(parse.urlsplit(text).path)))
     if "://" in text:
         from melmill.store.remote import RemoteFolder
 
@@ -63,15 +69,15 @@ class Files:
         try:
             mapped = np.frombuffer(self.folder.map(name, file), np.uint8)
         except OSError as error:
-            fault = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error}"
-            raise self.damaged(name, fault) from None
+            raise self._unread(name, error) from None
         if len(mapped) != file.size:
             raise self.damaged(name, _size_fault(len(mapped), file))
         if self._maps.setdefault(name, mapped) is mapped:
             self._room -= file.size
-        while self._maps and (self._room < 0 or len(self._maps) > _MOST_MAPS):
+        while len(self._maps) > (_FEWEST_MAPS if self._room < 0 else _MOST_MAPS):
             for oldest in list(self._maps)[: 1 + len(self._maps) // 16]:
-                self._room += len(self._maps.pop(oldest, ()))
+                freed = len(self._maps.pop(oldest, ()))  # Apart from the sum, which other threads also change.
+                self._room += freed
         return mapped
 
     def checked(self, name: str) -> Array:
@@ -85,7 +91,7 @@ class Files:
         name = self.manifest.tables[table].name
         try:
             return msgspec.json.decode(self.checked(name).data, type=kind)
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise self.damaged(name, f"is not the store's {table}: {error}") from None
 
     def arrow(self, name: str, schema: pa.Schema) -> pa.RecordBatch:
@@ -108,7 +114,13 @@ class Files:
                 self.damaged(name, "differs from its checksum") if read and self.folder.describe(name) != file else None
             )
         except OSError as error:
-            return self.damaged(name, f"cannot be read: {error}")
+            return self._unread(name, error)
+
+    def _unread(self, name: str, error: OSError) -> StoreError:
+        if isinstance(error, FileNotFoundError | AlteredError):
+            return self.damaged(name, str(error) if isinstance(error, AlteredError) else "is missing")
+        cache = "" if isinstance(self.folder, LocalFolder) else ", and that the folder MELMILL_CACHE has room"
+        return StoreError(f"{self.folder}/{name} cannot be read: {error}. Check your access to it{cache}.")
 
     def damaged(self, name: str, fault: str) -> StoreError:
         return StoreError(
@@ -141,5 +153,5 @@ def open_files(folder: Folder) -> Files:
     except OSError as error:
         raise StoreError(f"{folder} cannot be read: {error}. Check its name, and your access to it.") from None
     if unfinished:
-        raise StoreError(f"{folder} is an unfinished store. Run prepare again: it keeps the shards that are done.")
+        raise StoreError(f"{folder} is an unfinished store, with no {MANIFEST}. Run prepare again: it keeps its work.")
     raise StoreError(f"{folder} is not a store: it has no {MANIFEST}. Make one with: melmill prepare CORPUS STORE")

@@ -1,9 +1,12 @@
 """A store's files on a local file system: written atomically, read by memory map."""
 
 import contextlib
+import errno
 import hashlib
 import math
 import os
+import re
+import stat
 import sys
 import uuid
 import weakref
@@ -22,6 +25,11 @@ if sys.platform != "win32":
 MARKER = ".melmill"  # Written first, so that an unfinished store is known for ours.
 LOCK = ".melmill.lock"
 FOLDERS = ("shards", "columns", "tables", "generations", "scratch")
+DRAFT_NAME = re.compile(r"scratch/[0-9a-f]{32}")
+
+
+class AlteredError(OSError):
+    """A file is not as it was written. The message says how, to follow its name."""
 
 
 def describe(path: Path) -> File:
@@ -41,7 +49,7 @@ class Lease:
 
     def __init__(self, path: Path) -> None:
         with contextlib.suppress(OSError):  # A copied store may lack the file, and a file system may lack locks.
-            descriptor = os.open(path, os.O_RDONLY)
+            descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
             weakref.finalize(self, os.close, descriptor)
             if sys.platform != "win32":  # There, an open file cannot be deleted.
                 fcntl.flock(descriptor, fcntl.LOCK_SH)
@@ -51,27 +59,38 @@ class LocalFolder:
     """Names are relative to the store, with forward slashes."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root.expanduser().absolute()
+        self.root = Path(os.path.expanduser(root)).absolute()  # noqa: PTH111 (pathlib raises on an unknown user.)
 
     def __str__(self) -> str:
         return str(self.root)
 
     def size(self, name: str) -> int | None:
-        """Return a file's length, or None if it is not there."""
+        """Return a file's length, or None if no regular file has that name."""
         try:
-            return (self.root / name).stat().st_size
+            status = (self.root / name).stat()
         except (FileNotFoundError, NotADirectoryError):
             return None
+        return status.st_size if stat.S_ISREG(status.st_mode) else None
 
     def entries(self, folder: str = "") -> list[str]:
         path = self.root / folder
         return sorted(f"{folder}/{entry.name}".lstrip("/") for entry in path.iterdir()) if path.exists() else []
 
+    def generations(self) -> list[str]:
+        """Return the manifests' copies, oldest first."""
+        return sorted(self.entries("generations"), key=lambda name: (self.root / name).lstat().st_mtime_ns)
+
     def read(self, name: str) -> bytes:
-        return (self.root / name).read_bytes()
+        return self._regular(name).read_bytes()
 
     def map(self, name: str, file: File) -> pa.Buffer:
-        return map_file(self.root / name)
+        return map_file(self._regular(name))
+
+    def _regular(self, name: str) -> Path:
+        """Opening a pipe would wait for ever."""
+        if self.size(name) is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self.root / name))
+        return self.root / name
 
     def most_mapped(self) -> float:
         """Return how many bytes a reader may keep mapped."""
@@ -80,8 +99,8 @@ class LocalFolder:
     def describe(self, name: str) -> File:
         return describe(self.root / name)
 
-    def holds(self, name: str, file: File) -> bool:
-        """Say whether a finished file can be used again."""
+    def holds(self, name: str, file: File, receipt: str | None = None) -> bool:
+        """Say whether a finished file can be used again. `receipt` names a file that was written just after it."""
         return self.size(name) == file.size and self.describe(name) == file
 
     @contextlib.contextmanager
@@ -105,6 +124,9 @@ class LocalFolder:
             descriptor = os.open(self.root / folder, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network file systems cannot sync a folder.
+                    raise
             finally:
                 os.close(descriptor)
 
@@ -114,9 +136,12 @@ class LocalFolder:
     def lease(self, generation: str) -> Lease:
         return Lease(self.root / generation)
 
-    def keeps(self, generation: str, data: bytes) -> bool:
-        """Say whether a generation's file must be left as it is: replacing it would void its readers' leases."""
-        return self.size(generation) is not None and self.read(generation) == data
+    def renew(self, generation: str, data: bytes) -> bool:
+        """Make a generation that is already there the newest. Replacing its file would void its readers' leases."""
+        if self.size(generation) != len(data) or self.read(generation) != data:
+            return False
+        (self.root / generation).touch()
+        return True
 
     def retire(self, generations: list[str]) -> None:
         """Delete those of the earlier generations that no reader holds."""
@@ -131,9 +156,13 @@ class LocalFolder:
 
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
-        """Be the only writer. The system releases the lock of a process that dies."""
+        """Be the only writer. The system releases the lock of a process that dies.
+
+        A writer that leaves nothing in a new store leaves no store.
+        """
         import filelock
 
+        new = [path for path in (self.root, *self.root.parents) if not path.exists()]
         self.root.mkdir(parents=True, exist_ok=True)
         (self.root / MARKER).touch()
         try:
@@ -141,9 +170,24 @@ class LocalFolder:
         except filelock.Timeout:
             raise busy(self) from None
         with held:
-            for folder in FOLDERS:
-                (self.root / folder).mkdir(exist_ok=True)
-            yield
+            try:
+                for folder in FOLDERS:
+                    (self.root / folder).mkdir(exist_ok=True)
+                yield
+            except BaseException:
+                with contextlib.suppress(OSError):
+                    self._remove_if_empty(new)
+                raise
+
+    def _remove_if_empty(self, new: list[Path]) -> None:
+        folders = {*self.entries()} - {MARKER, LOCK}
+        if folders <= {*FOLDERS} and not any(map(self.entries, folders)):
+            for folder in folders:
+                (self.root / folder).rmdir()
+            self.delete(MARKER)
+            self.delete(LOCK)
+            for path in new:
+                path.rmdir()
 
 
 def busy(folder: object) -> StoreError:

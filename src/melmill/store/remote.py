@@ -9,8 +9,8 @@ import socket
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator
-from datetime import timedelta
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,7 +21,7 @@ from melmill.errors import StoreError
 from melmill.hashing import fingerprint
 from melmill.store import cache
 from melmill.store.folder import MARKER, busy
-from melmill.store.manifest import File
+from melmill.store.manifest import MANIFEST, File
 
 # Object stores have no locks. So a writer keeps renewing a claim, and readers get a time to finish.
 CLAIM_LIFE = timedelta(seconds=60)
@@ -44,6 +44,7 @@ class RemoteFolder:
 
     def __init__(self, uri: str) -> None:
         self.uri = uri
+        self._claim: str | None = None
 
     def __str__(self) -> str:
         return re.sub(r"(?<=://).*@|\?.*", "", self.uri).rstrip("/")  # A URI may hold a secret key.
@@ -63,31 +64,38 @@ class RemoteFolder:
             while chunk := source.read(_CHUNK):
                 yield chunk
 
-    def _write(self, name: str, chunks: Iterator[bytes] | None = None) -> None:
+    def _info(self, name: str) -> fs.FileInfo:
+        system, path = self._at(name)
+        return system.get_file_info(path)
+
+    def _write(self, name: str, chunks: Iterable[bytes] = ()) -> None:
         system, path = self._at(name)
         if system.type_name not in ("s3", "gcs", "abfs"):  # These have no real folders.
             system.create_dir(path.rpartition("/")[0])
         with system.open_output_stream(path, compression=None) as target:
-            for chunk in chunks or ():
+            for chunk in chunks:
                 target.write(chunk)
 
     def size(self, name: str) -> int | None:
-        system, path = self._at(name)
-        size: int | None = system.get_file_info(path).size
+        size: int | None = self._info(name).size
         return size
 
     def entries(self, folder: str = "") -> list[str]:
         return sorted(f"{folder}/{info.base_name}".lstrip("/") for info in self._listing(folder))
 
+    def generations(self) -> list[str]:
+        return [name for name, _ in self._dated("generations")]
+
+    def _dated(self, folder: str) -> list[tuple[str, datetime]]:
+        """Return the files, oldest first, with their times by the server's clock."""
+        files = sorted((info.mtime, info.base_name) for info in self._listing(folder) if info.is_file)
+        return [(f"{folder}/{name}", time) for time, name in files]
+
     def read(self, name: str) -> bytes:
         return b"".join(self._chunks(name))
 
     def map(self, name: str, file: File) -> pa.Buffer:
-        def download(path: Path) -> None:
-            with path.open("wb") as target:
-                target.writelines(self._chunks(name))
-
-        return cache.cached(file, download)
+        return cache.cached(file, functools.partial(self._chunks, name))
 
     def most_mapped(self) -> float:
         return cache.capacity()  # An evicted copy takes disk space for as long as it is mapped.
@@ -99,8 +107,12 @@ class RemoteFolder:
             size += len(chunk)
         return File(size, checksum.hexdigest())
 
-    def holds(self, name: str, file: File) -> bool:
-        return self.size(name) == file.size  # The checksum would cost a download of the whole store.
+    def holds(self, name: str, file: File, receipt: str | None = None) -> bool:
+        """An object changes only by being written again, so one that is no newer than its receipt is not downloaded."""
+        info = self._info(name)
+        if info.size != file.size:
+            return False
+        return (receipt is not None and info.mtime <= self._info(receipt).mtime) or self.describe(name) == file
 
     @contextlib.contextmanager
     def draft(self) -> Iterator[Path]:
@@ -108,8 +120,8 @@ class RemoteFolder:
             yield Path(folder) / "draft"
 
     def publish(self, draft: Path, name: str) -> None:
-        # An upload that fails may still leave a short file. Readers look only where a manifest or a receipt says.
-        staged = name if "/" in name else f"scratch/{uuid.uuid4().hex}"
+        # An upload that is interrupted may still end as a short file, so none goes to a name that anyone reads.
+        staged = name if name != MANIFEST and self.size(name) is None else f"scratch/{uuid.uuid4().hex}"
         with draft.open("rb") as source:
             self._write(staged, iter(functools.partial(source.read, _CHUNK), b""))
         if staged != name:
@@ -117,7 +129,9 @@ class RemoteFolder:
             system.move(path, self._at(name)[1])
 
     def sync(self) -> None:
-        """An upload that has ended is durable."""
+        """An upload that has ended is durable. But a writer that stalled may have lost its turn."""
+        if self._claim and self.size(self._claim) is None:
+            raise StoreError(f"Another process took over {self} while this one stood still. Run this again after it.")
 
     def delete(self, name: str) -> None:
         system, path = self._at(name)
@@ -127,15 +141,14 @@ class RemoteFolder:
     def lease(self, generation: str) -> None:
         """Readers need no right to write: `retire` waits instead."""
 
-    def keeps(self, generation: str, data: bytes) -> bool:
-        return False  # Writing it again renews the time by which `retire` orders the generations.
+    def renew(self, generation: str, data: bytes) -> bool:
+        return False  # Only writing it again renews its time.
 
     def retire(self, generations: list[str]) -> None:
         """Delete those of the earlier generations that were replaced over READER_GRACE ago."""
-        infos = sorted(self._listing("generations"), key=lambda info: info.mtime)
-        for info, successor in itertools.pairwise(infos):
-            name = f"generations/{info.base_name}"
-            if name in generations and infos[-1].mtime - successor.mtime > READER_GRACE:
+        dated = self._dated("generations")
+        for (name, _), (_, replaced) in itertools.pairwise(dated):
+            if name in generations and dated[-1][1] - replaced > READER_GRACE:
                 self.delete(name)
 
     @contextlib.contextmanager
@@ -148,14 +161,15 @@ class RemoteFolder:
         def renew() -> None:
             while not ended.wait(CLAIM_LIFE.total_seconds() / 6):
                 with contextlib.suppress(OSError):
-                    self._write(claim)
+                    if self.size(claim) is not None:
+                        self._write(claim)
 
         self._write(MARKER)
         self._write(claim)
         renewer = threading.Thread(target=renew, daemon=True)
         renewer.start()
         try:
-            claims = {f"writers/{info.base_name}": info.mtime for info in self._listing("writers")}
+            claims = dict(self._dated("writers"))
             now = claims.pop(claim, None)
             if now is None:
                 raise StoreError(f"{self} does not list a file that was just written, so it cannot hold a store.")
@@ -163,11 +177,14 @@ class RemoteFolder:
                 if now - renewed < CLAIM_LIFE and not _has_died(other, host):
                     raise busy(self)
                 self.delete(other)
+            self._claim = claim
             yield
         finally:
+            self._claim = None if self._claim == claim else self._claim
             ended.set()
             renewer.join()
-            self.delete(claim)
+            with contextlib.suppress(OSError):  # It lapses by itself.
+                self.delete(claim)
 
 
 def _has_died(claim: str, host: str) -> bool:

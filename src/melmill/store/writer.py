@@ -1,7 +1,11 @@
 """Changing a store: one writer at a time adds files, replaces the manifest last, and then sweeps up."""
 
 import contextlib
-from collections.abc import Iterator
+import errno
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +13,12 @@ import msgspec
 import pyarrow as pa
 
 from melmill.errors import StoreError
-from melmill.store.files import Files, Folder, generation_name, read_manifest
-from melmill.store.folder import LOCK, MARKER, describe
-from melmill.store.manifest import FILE_NAME, MANIFEST, File, Manifest, decode, encode
+from melmill.store.files import Files, Folder, generation_name
+from melmill.store.folder import DRAFT_NAME, LOCK, MARKER, describe
+from melmill.store.manifest import FILE_NAME, MANIFEST, MAX_BYTES, File, Manifest, decode, encode
+from melmill.store.recovery import current_manifest, starting_point
 
+_log = logging.getLogger("melmill")
 _LITTER = {".DS_Store", "Thumbs.db", "lost+found", LOCK}  # A folder with only these is empty.
 
 
@@ -29,7 +35,7 @@ class Writer:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self.previous = _current(folder)
+        self.previous = starting_point(folder)
         self.files: dict[str, File] = dict(self.previous.files) if self.previous else {}
 
     def add(self, draft: Path, pattern: str) -> str:
@@ -63,48 +69,80 @@ class Writer:
         """Make a manifest the current one, and return a reader's hold on it."""
         manifest = self.preview(manifest).manifest
         data = encode(manifest)
+        if len(data) > MAX_BYTES:
+            raise StoreError(f"The manifest of {self.folder} would be over {MAX_BYTES >> 20} MB. Split the corpus.")
         generation = generation_name(data)
-        if not self.folder.keeps(generation, data):
+        if not self.folder.renew(generation, data):
             put(self.folder, generation, data)
         self.folder.sync()
         put(self.folder, MANIFEST, data)
         self.folder.sync()
         return Files(self.folder, manifest, generation)
 
-    def sweep(self, current: Files) -> None:
-        """Delete the files that neither the current generation nor an earlier one still in use names."""
-        generations = [name for name in self.folder.entries("generations") if FILE_NAME.fullmatch(name)]
-        self.folder.retire([name for name in generations if name != current.generation])
-        needed = set(current.manifest.files)
-        for name in {*generations} & {*self.folder.entries("generations")} - {current.generation}:
+    def sweep(self, current: Files, names: re.Pattern[str] = FILE_NAME) -> None:
+        """Delete the files of such names that neither the current generation nor an earlier one in use needs."""
+        try:
+            needed = self._needed(current)
+            self._delete(name for name in self._held() if name not in needed and names.fullmatch(name))
+        except OSError as error:
+            _log.warning("%s is written, but its unused files stay until the next run: %s", self.folder, error)
+
+    def abandon(self) -> None:
+        """Delete what a failed first run wrote, unless it finished a shard, which the next run can keep."""
+        if self.previous is None and self.folder.size(MANIFEST) is None:
+            held = self._held()
+            if not any(name.startswith("shards/") and name.endswith(".receipt") for name in held):
+                self._delete(filter(FILE_NAME.fullmatch, held))
+
+    def _held(self) -> list[str]:
+        return [name for part in ("shards", "columns", "tables") for name in self.folder.entries(part)]
+
+    def _delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            with contextlib.suppress(PermissionError):  # Windows refuses while it is mapped.
+                self.folder.delete(name)
+
+    def _needed(self, current: Files) -> set[str]:
+        earlier = {name for name in self.folder.generations() if FILE_NAME.fullmatch(name)} - {current.generation}
+        self.folder.retire(sorted(earlier))
+        needed = {*current.manifest.files, *current.manifest.receipts}
+        for name in earlier.intersection(self.folder.generations()):
             with contextlib.suppress(StoreError):  # Nobody reads a damaged one.
-                needed |= decode(self.folder.read(name), name).files.keys()
-        for name in (name for part in ("shards", "columns", "tables") for name in self.folder.entries(part)):
-            if name not in needed and FILE_NAME.fullmatch(name):
-                with contextlib.suppress(PermissionError):  # Windows refuses while it is mapped.
-                    self.folder.delete(name)
-
-
-def _current(folder: Folder) -> Manifest | None:
-    data = read_manifest(folder)
-    return None if data is None else decode(data, f"{folder}/{MANIFEST}")
+                manifest = decode(self.folder.read(name), name)
+                needed.update(manifest.files, manifest.receipts)
+        return needed
 
 
 @contextlib.contextmanager
 def writing(folder: Folder) -> Iterator[Writer]:
     """Lock a store, an unfinished one or an empty folder. Whatever fails, the current manifest and its files stay."""
+    writer = None
     try:
         entries = set(folder.entries()) - _LITTER
-        if entries and MARKER not in entries and _current(folder) is None:
+        if entries and MARKER not in entries and current_manifest(folder) is None:
             raise StoreError(
                 f"{folder} is not a store, and is not empty: it holds {min(entries)}. Name a new or an empty folder."
             )
         with folder.lock():
-            for name in folder.entries("scratch"):
+            writer = Writer(folder)
+            for name in filter(DRAFT_NAME.fullmatch, folder.entries("scratch")):
                 folder.delete(name)
-            yield Writer(folder)
+            try:
+                yield writer
+            except Exception:
+                with contextlib.suppress(OSError):
+                    writer.abandon()
+                raise
     except OSError as error:
+        if writer and _is_of_another_file(error, folder):
+            raise
         raise StoreError(
             f"{folder} cannot be written: {error}. Check that it is a folder that you may write, with space left, and "
             "run this again: the previous store is whole, and finished shards are kept."
         ) from error
+
+
+def _is_of_another_file(error: OSError, folder: Folder) -> bool:
+    """A caller's rows and arrays are made while the store is locked, and may fail to read files of their own."""
+    named = isinstance(error.filename, str | os.PathLike)
+    return named and error.errno != errno.ENOSPC and not Path(error.filename).is_relative_to(str(folder))
