@@ -30,7 +30,7 @@ from melmill.audio.lanes import (
     sqrt,
     store,
 )
-from melmill.audio.staging import Frames, aligned, make_jobs, scratch, stage, unstage
+from melmill.audio.staging import Frames, aligned, make_jobs, scratch, stage, unstage, upcoming
 from melmill.fields import Array, round_up
 from melmill.recipe import PitchSpec
 
@@ -108,9 +108,9 @@ def _find(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
     while job < len(jobs):
         job, done = stage(jobs, job, done, tables.frames, PEAK + 1, staged, sources, targets)
         store(best, PEAK * LANES, _window(sources, tables, work))
-        fft.transform(tables.forward, work)
+        fft.transform(tables.forward, work, upcoming(jobs, job, done, tables.frames))
         first = _fold_power(work, tables, spectrum)
-        fft.transform(tables.backward, spectrum)
+        fft.transform(tables.backward, spectrum, (0, 0))
         _unfold_lags(spectrum, first, tables, lags)
         _pick_peaks(lags, tables, best)
         unstage(best, PEAK + 1, targets)
@@ -124,12 +124,12 @@ def _window(sources: Any, tables: Tables, work: Any) -> Any:
     low, high = used // 2 - reach, (used + 1) // 2 + reach
     total, peak = splat(0), splat(0)
     for quad in range(max(low, 0), min(high, used)):
-        a, b, c, d = read_quad(rows, quad * QUAD)
+        a, b, c, d = read_quad(rows, quad * QUAD, splat(1))
         total = total + ((a + b) + (c + d))
     mean = total / splat((high - low) * QUAD)
     for quad in range(used):
         i, at = quad * QUAD, shift(work, quads[quad])
-        a, b, c, d = read_quad(rows, i)
+        a, b, c, d = read_quad(rows, i, splat(1))
         a, b = (a - mean) * splat(window[i]), (b - mean) * splat(window[i + 1])
         c, d = (c - mean) * splat(window[i + 2]), (d - mean) * splat(window[i + 3])
         store(at, 0, a)

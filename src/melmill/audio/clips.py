@@ -7,15 +7,13 @@ from melmill.errors import DataError
 from melmill.fields import Array
 from melmill.recipe import Recipe, RecipeLike, load_recipe
 
-_MAX_LEVEL = 1e12  # Far over any recording, and the squared spectrum still fits a float32.
-
 
 def as_recipe(recipe: RecipeLike) -> Recipe:
     return recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
 
 
 def as_clip(audio: ArrayLike, shortest: int) -> Array:
-    """Return one channel of at least `shortest` finite samples, as contiguous int16 or float32."""
+    """Return one channel of at least `shortest` samples, as contiguous int16 or float32."""
     clip = np.asarray(audio)
     if clip.ndim != 1:
         raise DataError(f"The audio has shape {clip.shape}. Give one channel as a 1-D array: mix down, or pick one.")
@@ -25,7 +23,10 @@ def as_clip(audio: ArrayLike, shortest: int) -> Array:
         return np.ascontiguousarray(clip, np.int16)
     if clip.dtype.kind != "f":
         raise DataError(f"The audio is {clip.dtype}, whose full scale is unknown. Give floats in -1..1, or int16.")
-    clip = np.ascontiguousarray(clip, np.float32)
-    if not (clip.min() > -_MAX_LEVEL and clip.max() < _MAX_LEVEL):
+    return np.ascontiguousarray(clip, np.float32)
+
+
+def require_finite(finite: object) -> None:
+    """Whoever reads the samples anyway finds this out: a pass of its own would cost a tenth of a mel."""
+    if not finite:
         raise DataError("The audio holds NaN, infinity or values far outside -1..1. Repair or replace it.")
-    return clip

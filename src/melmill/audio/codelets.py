@@ -1,6 +1,7 @@
 """Small Fourier transforms as straight-line vector code, written out at compile time by running `_dft` on IR."""
 
 import cmath
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,26 +42,34 @@ class _Point:
         return self * cos + self.times_i() * sin
 
 
-def _dft(x: list[_Point]) -> list[_Point]:
-    n = len(x)
-    if n == 1:
-        return x
+def _dft(x: Iterable[_Point], n: int) -> Iterator[tuple[int, _Point]]:
+    """Yield numbered outputs, from inputs in the order 0, n/2, 1, n/2 + 1 and so on if n is even.
+
+    Inputs are taken, and outputs given, as late and as early as can be: that order decides how many registers spill.
+    """
     if n % 2:
-        return _odd_dft(x)
-    low, high = [], []
-    for k, (even, odd) in enumerate(zip(_dft(x[::2]), _dft(x[1::2]), strict=True)):
-        turn = cmath.exp(-2j * cmath.pi * k / n)
-        if 4 * k == n:
-            pair = even - odd.times_i(), even + odd.times_i()
-        else:
-            if k and 8 * k % n == 0:  # An eighth of a turn: two sums, and a product that fuses with the next sum.
-                odd = (odd - odd.times_i() if turn.real > 0 else odd + odd.times_i()) * turn.real
-            elif k:
-                odd = odd.rotated(turn.real, turn.imag)
-            pair = even + odd, even - odd
-        low.append(pair[0])
-        high.append(pair[1])
-    return low + high
+        yield from enumerate(_odd_dft(list(x)))
+        return
+    x = iter(x)
+    sums, gaps = zip(*((a + b, a - b) for a, b in zip(x, x, strict=True)), strict=True)
+    half = n // 2
+    yield from ((2 * k, point) for k, point in _dft((sums[j] for j in _paired(half)), half))
+    yield from ((2 * k + 1, point) for k, point in _dft((_turned(gaps[j], j, n) for j in _paired(half)), half))
+
+
+def _paired(n: int) -> list[int]:
+    return list(range(n)) if n % 2 else [j + half for j in range(n // 2) for half in (0, n // 2)]
+
+
+def _turned(point: _Point, k: int, n: int) -> _Point:
+    turn = cmath.exp(-2j * cmath.pi * k / n)
+    if k == 0:
+        return point
+    if 4 * k == n:
+        return point.times_i().times_i().times_i()
+    if 8 * k % n == 0:  # An eighth of a turn: two sums, and a product that fuses with the next sum.
+        return (point - point.times_i() if turn.real > 0 else point + point.times_i()) * turn.real
+    return point.rotated(turn.real, turn.imag)
 
 
 def _odd_dft(x: list[_Point]) -> list[_Point]:
@@ -84,13 +93,13 @@ def _butterfly(radix: int, twiddled: bool) -> Any:
     def butterfly(builder: Any, at: Any, stride: Any, twiddles: Any) -> None:
         starts = [builder.gep(at, [builder.mul(stride, stride.type(i))]) for i in range(radix)]
         places = [(place(builder, start, 0), place(builder, start, LANES)) for start in starts]
-        points = [_Point(builder, builder.load(re, align=4), builder.load(im, align=4)) for re, im in places]
-        for k, (point, (re, im)) in enumerate(zip(_dft(points), places, strict=True)):
+        points = (_Point(builder, *(builder.load(part, align=4) for part in places[j])) for j in _paired(radix))
+        for k, point in _dft(points, radix):
             if k and twiddled:
                 cos, sin = (builder.load(builder.gep(twiddles, [stride.type(2 * k - i)])) for i in (2, 1))
                 point = point.rotated(broadcast(builder, cos), broadcast(builder, sin))
-            builder.store(point.re, re, align=4)
-            builder.store(point.im, im, align=4)
+            builder.store(point.re, places[k][0], align=4)
+            builder.store(point.im, places[k][1], align=4)
 
     return butterfly
 

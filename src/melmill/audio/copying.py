@@ -15,15 +15,13 @@ from melmill.audio.staging import COUNT, FIRST, LENGTH, NARROW, SOURCE, TARGET, 
 from melmill.fields import Array
 
 
-def copy_audio(clips: Sequence[Array], firsts: Array, counts: Array, length: int) -> Array:
-    """Return [clips, length] float32: `counts[i]` samples of an int16 or float32 clip from `firsts[i]` on, then 0."""
-    out = np.empty((len(clips), length), np.float32)
-    _copy(make_jobs(clips, firsts, counts, out), length, length, _halves()[:0])
-    return out
+def copy_audio(clips: Sequence[Array], firsts: Array, counts: Array, out: Array) -> None:
+    """Fill `out[i]` with `counts[i]` samples of an int16 or float32 clip, from `firsts[i]` on, and then zeros."""
+    _copy(make_jobs(clips, firsts, counts, out), out.shape[1], out.shape[1], _halves()[:0])
 
 
 def copy_frames(columns: Sequence[Array], firsts: Array, counts: Array, out: Array) -> None:
-    """Write `counts[i]` frames of flat float16 or float32 values, from frame `firsts[i]` on, at the start of `out[i]`."""
+    """Write `counts[i]` frames of flat float16 or float32 values, from `firsts[i]` on, at the start of `out[i]`."""
     width = out.shape[2]
     _copy(make_jobs(columns, firsts * width, counts * width, out), out.shape[1] * width, 0, _halves())
 

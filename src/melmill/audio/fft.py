@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from melmill.audio.codelets import POINT, sweep
-from melmill.audio.lanes import LANES, QUAD, inlined, load, pointer, shift, splat
+from melmill.audio.lanes import LANES, QUAD, inlined, load, pointer, prefetch, shift, splat
 from melmill.fields import Array
 
+_LINE = 64  # Bytes in a cache line.
 _L1_POINTS = 16_384 // (4 * POINT)  # Half of the smallest first-level cache in use.
 _sweep2, _sweep3, _sweep4, _sweep5, _sweep8, _sweep16 = map(sweep, (2, 3, 4, 5, 8, 16))
 
@@ -113,9 +114,17 @@ def run_step(step: Any, work: Any, twiddles: Any) -> None:
 
 
 @inlined
-def transform(plan: Plan, work: Any) -> None:
-    """Run the complex transform on the samples that lie in `work` at the plan's `quads`."""
+def transform(plan: Plan, work: Any, upcoming: tuple[int, int]) -> None:
+    """Run the complex transform on the samples that lie in `work` at the plan's `quads`.
+
+    Meanwhile the memory bus is idle, so the addresses from `upcoming[0]` to `upcoming[1]` are fetched, a few at a time.
+    """
+    address, end = upcoming
+    lines = (end - address) // (_LINE * len(plan.steps)) + 1
     for step in range(len(plan.steps)):
+        for _ in range(lines if address < end else 0):
+            prefetch(address)
+            address += _LINE
         run_step(shift(pointer(plan.steps), 6 * step), work, pointer(plan.twiddles))
 
 

@@ -13,9 +13,12 @@ from melmill.audio.framing import padding
 from melmill.audio.lanes import (
     LANES,
     QUAD,
+    any_greater,
     compiled,
+    if_greater,
     inlined,
     load,
+    load_quad,
     log,
     maximum,
     minimum,
@@ -28,11 +31,12 @@ from melmill.audio.lanes import (
     store,
 )
 from melmill.audio.plain import LOG_FACTORS, Feature
-from melmill.audio.staging import Frames, aligned, scratch, stage, unstage
+from melmill.audio.staging import Frames, aligned, scratch, stage, unstage, upcoming
 from melmill.fields import Array, round_up
 from melmill.recipe import MelSpec
 
 _AS_IS, _ROOT, _LOG = range(3)
+_HEADROOM = 1e24  # A sum that overflows when multiplied by this is near to overflowing when squared.
 
 
 class Bank(NamedTuple):
@@ -105,15 +109,15 @@ def _sparse(filters: Doubles) -> Bank:
     return Bank(np.array(firsts, np.int32), ends.astype(np.int32), np.concatenate(runs).astype(np.float32))
 
 
-def run(tables: Tables, jobs: Array) -> None:
-    """Compute the jobs' frames into their targets."""
+def run(tables: Tables, jobs: Array) -> bool:
+    """Compute the jobs' frames into their targets. Return False if they hold NaN, infinity or an absurd value."""
     size = tables.frames.size
     memory = scratch(tables.plan.work + (size + size // 2 + QUAD + tables.width) * LANES)
-    _run(tables, jobs, memory, np.empty(2 * LANES, np.int64))
+    return bool(_run(tables, jobs, memory, np.empty(2 * LANES, np.int64)))
 
 
 @compiled
-def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
+def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> bool:
     work = aligned(memory)
     sizes = shift(work, tables.plan.work)
     bands = shift(sizes, (tables.frames.size // 2 + QUAD) * LANES)
@@ -121,11 +125,12 @@ def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
     sources, targets = pointer(addresses), shift(pointer(addresses), LANES)
     for spare in range(tables.bins, tables.bins + QUAD - 1):  # A band's last weights are zeros that may reach here.
         store(sizes, spare * LANES, splat(0))
-    job, done = np.int64(0), np.int64(0)
+    job, done, check = np.int64(0), np.int64(0), splat(0)
     while job < len(jobs):
         job, done = stage(jobs, job, done, tables.frames, tables.width, staged, sources, targets)
         _window(sources, pointer(tables.window), tables.plan, work)
-        fft.transform(tables.plan, work)
+        fft.transform(tables.plan, work, upcoming(jobs, job, done, tables.frames))
+        check = check + (load(work, 0) + load(work, LANES)) * splat(_HEADROOM) * splat(0)  # Bin 0 sums every sample.
         _measure(work, tables, sizes)
         values = sizes
         if len(tables.bank.firsts):
@@ -133,18 +138,19 @@ def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
             values = bands
         _shape(values, tables.width, tables.curve)
         unstage(values, tables.width, targets)
+    return not any_greater(if_greater(splat(1), check, splat(0), splat(1)), splat(0))
 
 
 @inlined
 def _window(sources: Any, window: Any, plan: fft.Plan, work: Any) -> None:
     rows, quads = rows_at(sources), pointer(plan.quads)
     for quad in range(len(plan.quads)):
-        i, at = quad * QUAD, shift(work, quads[quad])
-        a, b, c, d = read_quad(rows, i)
-        store(at, 0, a * splat(window[i]))
-        store(at, LANES, b * splat(window[i + 1]))
-        store(at, 2 * LANES, c * splat(window[i + 2]))
-        store(at, 3 * LANES, d * splat(window[i + 3]))
+        at = shift(work, quads[quad])
+        a, b, c, d = read_quad(rows, quad * QUAD, load_quad(window, quad * QUAD))
+        store(at, 0, a)
+        store(at, LANES, b)
+        store(at, 2 * LANES, c)
+        store(at, 3 * LANES, d)
 
 
 @inlined

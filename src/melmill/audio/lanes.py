@@ -164,6 +164,19 @@ def address_of(builder: Any, start: Any) -> Any:
     return builder.ptrtoint(start, ir.IntType(64))
 
 
+@intrinsic
+def align_stack(_: Any) -> Any:
+    """Make the calling function align its stack. LLVM does not for spilled vectors, and a split one is slow."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        slot = cgutils.alloca_once(builder, ir.IntType(8))
+        slot.align = 64
+        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)  # Keeps the slot.
+        return context.get_dummy_value()
+
+    return types.void(), generate
+
+
 @emits(types.void, types.intp)
 def prefetch(builder: Any, address: Any) -> None:
     """Ask for a cache line, into the second level. Any address will do: this never faults."""
@@ -188,9 +201,16 @@ def rows_at(builder: Any, addresses: Any) -> Any:
     return cgutils.pack_array(builder, [builder.inttoptr(address, ir.FloatType().as_pointer()) for address in each])
 
 
-@emits(types.UniTuple(lanes, QUAD), _ROWS, types.intp)
-def read_quad(builder: Any, rows: Any, offset: Any) -> Any:
-    """Return the four values from `offset` on of each lane's row."""
+@emits(lanes, floats, types.intp)
+def load_quad(builder: Any, start: Any, offset: Any) -> Any:
+    """Return four values, over and over."""
+    quad = builder.load(place(builder, start, offset, _QUAD), align=4)
+    return _shuffle(builder, quad, quad, [lane % QUAD for lane in range(LANES)])
+
+
+@emits(types.UniTuple(lanes, QUAD), _ROWS, types.intp, lanes)
+def read_quad(builder: Any, rows: Any, offset: Any, factors: Any) -> Any:
+    """Return the four values from `offset` on of each lane's row, each times its factor, as `load_quad` gives them."""
     vectors = []
     for first in range(QUAD):
         starts = [builder.extract_value(rows, lane) for lane in range(first, LANES, QUAD)]
@@ -198,7 +218,7 @@ def read_quad(builder: Any, rows: Any, offset: Any) -> Any:
         while len(parts) > 1:
             pairs = zip(parts[::2], parts[1::2], strict=True)
             parts = [_shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
-        vectors += parts
+        vectors.append(builder.fmul(parts[0], factors))
     return cgutils.pack_array(builder, _transpose_quads(builder, vectors))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from melmill.audio import copying, fft, kernel, plain
-from melmill.audio.clips import as_clip, as_recipe
+from melmill.audio.clips import as_clip, as_recipe, require_finite
 from melmill.audio.filters import mel_filters
 from melmill.audio.framing import frame_count, min_samples
 from melmill.audio.plain import Feature
@@ -68,7 +68,7 @@ class Transform:
     def write(self, clips: Sequence[Array], firsts: Counts, counts: Counts, out: Array) -> None:
         """Write `counts[i]` frames of clip i, from frame `firsts[i]` on, at the start of `out[i]`.
 
-        The clips are finite, contiguous int16 or float32, and `out` is contiguous float32.
+        The clips are contiguous int16 or float32, and `out` is contiguous float32.
         """
         if len(out) != len(clips) or out.shape[2] != self.width or max(counts, default=0) > out.shape[1]:
             raise UsageError(f"{max(counts)} frames do not fit a batch of shape {out.shape}. Make it longer.")
@@ -78,13 +78,14 @@ class Transform:
             for clip, first, count, row in zip(clips, firsts, counts, out, strict=True):
                 self._write_plain(clip, first, row[:count])
         elif clips:
-            kernel.run(self._tables, make_jobs(clips, firsts, counts, out))
+            require_finite(kernel.run(self._tables, make_jobs(clips, firsts, counts, out)))
 
     def _write_plain(self, clip: Array, first: int, rows: Array) -> None:
         step = _PLAIN_SAMPLES // max(self._spec.n_fft, self._spec.hop_length)
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
             spectrum = plain.stft(clip, self._spec, first + start, len(part))
+            require_finite(np.abs(spectrum[:, 0]).max() < 1e14)
             part[:] = plain.features(spectrum, self._spec, self._filters, self._feature)
 
 

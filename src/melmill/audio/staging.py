@@ -10,7 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from melmill.audio.lanes import LANES, QUAD, address_of, inlined, pointer, pointer_at, rows_at, shift, write_quad
+from melmill.audio.lanes import (
+    LANES,
+    QUAD,
+    address_of,
+    align_stack,
+    inlined,
+    pointer,
+    pointer_at,
+    rows_at,
+    shift,
+    write_quad,
+)
 from melmill.audio.plain import PCM_SCALE
 from melmill.fields import Array
 
@@ -45,6 +56,7 @@ def scratch(floats: int) -> Array:
 
 @inlined
 def aligned(memory: Array) -> Any:
+    align_stack()
     start = pointer(memory)
     return shift(start, -(address_of(start) // 4) % _CACHE_LINE)
 
@@ -103,6 +115,17 @@ def stage(
     for spare in range(lane, LANES):
         sources[spare], targets[spare] = sources[0], targets[0]
     return job, done
+
+
+@inlined
+def upcoming(jobs: Array, job: int, done: int, frames: Frames) -> tuple[int, int]:
+    """Return the range of addresses that the next block will be the first to read."""
+    if job == len(jobs):
+        return 0, 0
+    entry = shift(pointer(jobs), job * jobs.shape[1])
+    start, size = (entry[FIRST] + done) * frames.hop - frames.before, 2 if entry[NARROW] else 4
+    end = start + (LANES - 1) * min(frames.hop, frames.size) + frames.size
+    return entry[SOURCE] + size * max(start, end - LANES * frames.hop if done else 0), entry[SOURCE] + size * end
 
 
 @inlined

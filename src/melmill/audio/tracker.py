@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from melmill.audio import candidates
 from melmill.audio.candidates import ABSENT, KEPT, PEAK
-from melmill.audio.clips import as_clip, as_recipe
+from melmill.audio.clips import as_clip, as_recipe, require_finite
 from melmill.audio.framing import first_center, frame_count, min_samples
 from melmill.audio.lanes import compiled
 from melmill.audio.plain import PCM_SCALE
@@ -27,10 +27,12 @@ def pitch(audio: ArrayLike, recipe: RecipeLike = DEFAULT) -> Array:
     recipe = as_recipe(recipe)
     spec, rate, hop = recipe.pitch, recipe.audio.sample_rate, recipe.mel.hop_length
     clip = as_clip(audio, min_samples(recipe.mel))
+    lowest, highest = float(clip.min()), float(clip.max())
+    require_finite(highest - lowest < 1e12)
     tables = candidates.make_tables(spec, rate, hop, first_center(recipe.mel))
     rows = candidates.find(tables, clip, frame_count(len(clip), recipe.mel))
     mean = _mean(clip)
-    peak = max(float(clip.max()) - mean, mean - float(clip.min())) / (PCM_SCALE if clip.dtype == np.int16 else 1)
+    peak = max(highest - mean, mean - lowest) / (PCM_SCALE if clip.dtype == np.int16 else 1)
     quiet = spec.silence_threshold / (1 + spec.voicing_threshold) * peak or math.inf
     unvoiced = spec.voicing_threshold + np.maximum(2 - rows[:, PEAK] / np.float32(quiet), 0)
     steps = 0.01 * rate / hop

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from melmill.audio.framing import min_samples
 from melmill.errors import DataError, MelmillError, StoreError, UsageError
 from melmill.fields import Array, Batch
+from melmill.loading.memory import Pool
 from melmill.loading.options import whole
 from melmill.loading.rows import Rows
 from melmill.loading.table import Layout, fields_of
@@ -43,7 +44,7 @@ class Collator:
             if name not in table:
                 raise UsageError(f"There is no field {name!r}. This store's fields are: {', '.join(table)}.")
         fills = _fills(pad_value, [name for name, field in table.items() if field.fillable])
-        self._fields = [(table[name], Layout(reduction, pad_multiple, fills.get(name))) for name in names]
+        self._fields = [(table[name], Layout(reduction, pad_multiple, fills.get(name), Pool())) for name in names]
         long_enough = contents.index["samples"] >= min_samples(contents.recipe.mel)
         contents.require_all(
             long_enough, positions, "are too short for this spectrogram", "Filter them out by min_seconds."

@@ -19,7 +19,7 @@ _CROP, _PRONUNCIATION = 0xC409, 0x5A7  # These keep the two kinds of draw apart.
 
 
 class _kept(Generic[T]):
-    """`functools.cached_property` without the lock that Python 3.11 shares between all instances, and so all threads."""
+    """`functools.cached_property` without the one lock that Python 3.11 shares between all instances."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
@@ -56,6 +56,10 @@ class Rows:
         mean, deviation = mean_and_deviation(self.contents, feature, by_speaker=scope == "speaker")
         speakers = self.contents.index["speaker"][self.positions]
         return mean[speakers], deviation[speakers]
+
+    @_kept
+    def samples(self) -> list[Array]:
+        return self.contents.samples(self.positions)
 
     @_kept
     def transcripts(self) -> list[Transcript]:

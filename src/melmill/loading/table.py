@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from melmill.audio.plain import Feature
 from melmill.audio.spectrogram import transform
 from melmill.errors import UsageError
 from melmill.fields import Array, Batch, pad, round_up
+from melmill.loading.memory import Pool
 from melmill.loading.rows import Rows
-from melmill.store import features
 from melmill.store.attached import attached_reader
 from melmill.store.contents import Contents
 from melmill.store.statistics import Measured, mean_and_deviation
@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     reduction: int
     token_multiple: int
     fill: float | None
+    memory: Pool
 
 
 Need = Callable[[Contents, Array], object]  # Raises unless the store can serve these positions.
@@ -46,8 +47,11 @@ def _tokens(rows: Rows, layout: Layout) -> Batch:
 
 def _spectrum(feature: Feature, rows: Rows, layout: Layout) -> Batch:
     kind = transform(rows.contents.recipe, feature)
-    out = np.empty((len(rows.positions), rows.length, kind.width), np.float32)
-    features.write_frames(rows.contents, feature, rows.positions, rows.firsts, rows.counts, out)
+    out = layout.memory.empty(len(rows.positions), rows.length, kind.width)
+    if stored := rows.contents.stored(feature):
+        copying.copy_frames(stored.read(rows.positions), rows.firsts, rows.counts, out)
+    else:
+        kind.write(rows.samples, rows.firsts, rows.counts, out)
     fill = 0 if feature == "energy" and layout.fill is None else layout.fill
     copying.fill_frames(out, rows.counts, kind.silence if fill is None else fill)
     if feature != "linear" and (statistics := rows.statistics(feature)):
@@ -66,7 +70,8 @@ def _stop(rows: Rows, layout: Layout) -> Batch:
 def _audio(rows: Rows, layout: Layout) -> Batch:
     hop, samples = rows.contents.recipe.mel.hop_length, rows.contents.index["samples"][rows.positions]
     lengths = np.clip(samples - rows.firsts * hop, 0, rows.counts * hop)
-    audio = copying.copy_audio(rows.contents.samples(rows.positions), rows.firsts * hop, lengths, rows.length * hop)
+    audio = layout.memory.empty(len(lengths), rows.length * hop)
+    copying.copy_audio(rows.samples, rows.firsts * hop, lengths, audio)
     return {"audio": audio, "audio_lengths": lengths}
 
 
@@ -100,7 +105,7 @@ def _token_pitch(rows: Rows, layout: Layout) -> Batch:
 
 
 def _token_energy(rows: Rows, layout: Layout) -> Batch:
-    energies = features.whole(rows.contents, "energy", rows.positions)
+    energies = list(map(transform(rows.contents.recipe, "energy"), rows.samples))
     if statistics := rows.statistics("energy"):
         energies = [(energy - mean) / deviation for energy, mean, deviation in zip(energies, *statistics, strict=True)]
     pairs = zip(energies, rows.durations, strict=True)
@@ -125,7 +130,8 @@ def _attached(name: str, rows: Rows, layout: Layout) -> Batch:
         lengths = {"frame": rows.totals[row], "token": tokens[row], "free": -1}
         crop = slice(rows.firsts[row], rows.firsts[row] + rows.counts[row])
         array = flat.reshape([lengths.get(axis, axis) for axis in column.shape])  # type: ignore[arg-type]
-        arrays.append(array[*(crop if axis == "frame" else slice(None) for axis in column.shape), ...])
+        where: Any = (*(crop if axis == "frame" else slice(None) for axis in column.shape), ...)
+        arrays.append(array[where])
     own = np.array([len(array) for array in arrays], np.int64) if "free" in column.shape else None
     padded = {"frame": rows.length, "token": round_up(int(tokens.max()), layout.token_multiple)}
     padded["free"] = 0 if own is None else int(own.max())

@@ -56,7 +56,7 @@ class ColumnReader:
         self._checked = np.zeros(len(held), bool)
 
     def read(self, positions: Array) -> list[Array]:
-        """Return flat, read-only arrays for positions that are present. Each is checked the first time that it is read."""
+        """Return flat, read-only arrays for positions that are present. Each is checked on its first reading."""
         rows = positions if self._rows is None else self._rows[positions]
         cells, parts, bytes_of = self._cells, self.column.parts, self._files.bytes_of
         starts = cells["offset"][rows]

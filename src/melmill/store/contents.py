@@ -116,7 +116,7 @@ class Contents:
         return self.index["timed"].astype(bool) | (reader.present if reader else False)
 
     def ends(self, position: int, transcript: Transcript) -> Array | None:
-        """Return each symbol's end in seconds. The aligner keeps times only where the corpus's are absent or unwanted."""
+        """Return each symbol's end in seconds. The aligner's, where there are any, replace the corpus's."""
         ends = self.aligned("ends", position)
         return np.array(transcript.ends) if ends is None and transcript.ends is not None else ends
 
