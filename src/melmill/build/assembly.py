@@ -52,7 +52,6 @@ class Assembly:
         self.utterances += len(kept)
         for filed in receipts:
             self._receipts.append(filed.name)
-            self._writer.files[filed.name] = filed.file
             for column, part in filed.receipt.parts.items():
                 cells = [part.cells[number] for number, _, _ in kept]
                 self._cells[column].append(cell_rows(rows["audio_key"], len(self._parts[column]), cells))
