@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from melmill.audio.lanes import compiled
+from melmill.audio.compiling import compiled
 from melmill.audio.spectrogram import transform
 from melmill.fields import Array
 from melmill.recipe import AudioSpec, MelSpec, Recipe

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from melmill.audio.lanes import LANES, compiled, load, maximum, pointer, shift, splat, store
+from melmill.audio.compiling import LANES, compiled
+from melmill.audio.lanes import load, maximum, pointer, shift, splat, store
 from melmill.fields import Array, round_up
 
 PRIOR_FRAMES = 20.0  # Each Gaussian is drawn towards the corpus by this many frames, so that rare ones stay broad.
@@ -129,7 +130,7 @@ def _accumulate(frames: Array, states: Array, terms: Array, sums: Array) -> None
             continue
         for k in range(width):
             powers[k], powers[width + k] = frames[t, k], frames[t, k] * frames[t, k]
-        chosen, highest = 0, -np.inf
+        chosen, highest = 0, np.float32(-np.inf)
         for component in range(components if components > 1 else 0):
             row = terms[state, component]
             if row[-1] > _ABSENT / 2:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from melmill.audio.lanes import compiled
+from melmill.audio.compiling import compiled
 from melmill.fields import Array
 
 BAND = 1024  # Nodes kept for each frame: about 20 seconds of speech. Memory goes as frames × BAND bytes.
@@ -38,7 +38,7 @@ def best_path(scores: Array, states: Array, step: Array, skip: Array, band: int)
     low = high = 0
     for t in range(frames):
         if t % 16 == 15 and low + band < count:
-            low = max(low, min(low + np.argmax(before[low + 2 : high + 2]) - band // 2, count - band))
+            low = max(low, min(low + int(np.argmax(before[low + 2 : high + 2])) - band // 2, count - band))
         while needed[low] > frames - 1 - t:
             low += 1
         high = min(low + band, count, 2 * t + 2)

@@ -11,13 +11,11 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from melmill.audio import fft
+from melmill.audio.compiling import LANES, compiled, inlined
 from melmill.audio.lanes import (
-    LANES,
     QUAD,
     any_greater,
-    compiled,
     if_greater,
-    inlined,
     load,
     log,
     maximum,

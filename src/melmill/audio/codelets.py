@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from melmill.audio.lanes import LANES, broadcast, constant, emits, floats, inlined, place, shift
+from melmill.audio.compiling import LANES, inlined
+from melmill.audio.lanes import broadcast, constant, emits, floats, place, shift
 
 POINT = 2 * LANES  # A complex point in memory: LANES real parts, then LANES imaginary parts.
 _FUSE = ["contract"]

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from melmill.audio.lanes import compiled, pointer, pointer_at, shift
+from melmill.audio.compiling import compiled
+from melmill.audio.lanes import pointer, pointer_at, shift
 from melmill.audio.plain import PCM_SCALE
 from melmill.audio.staging import COUNT, FIRST, LENGTH, NARROW, SOURCE, TARGET, make_jobs
 from melmill.fields import Array

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from melmill.audio.codelets import POINT, sweep
-from melmill.audio.lanes import LANES, QUAD, inlined, load, pointer, prefetch, shift, splat
+from melmill.audio.compiling import LANES, inlined
+from melmill.audio.lanes import QUAD, load, pointer, prefetch, shift, splat
 from melmill.fields import Array
 
 _LINE = 64  # Bytes in a cache line.

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from melmill.audio.clips import as_recipe
+from melmill.audio.compiling import compiled
 from melmill.audio.filters import Doubles, hann, mel_filters
 from melmill.audio.framing import padding
-from melmill.audio.lanes import compiled
 from melmill.audio.plain import LOG_FACTORS, stft
 from melmill.errors import DataError, UsageError
 from melmill.fields import Array

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from melmill.audio import fft
+from melmill.audio.compiling import LANES, compiled, inlined
 from melmill.audio.filters import Doubles, hann
 from melmill.audio.framing import padding
 from melmill.audio.lanes import (
-    LANES,
     QUAD,
     any_greater,
-    compiled,
     if_greater,
-    inlined,
     load,
     load_quad,
     log,

@@ -6,53 +6,19 @@ They address memory through raw pointers, which numba neither counts nor checks.
 
 import math
 import operator
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
-import numba
-import xxhash
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from melmill.errors import UsageError
+from melmill.audio.compiling import LANES, inlined
 
-
-def _lane_count() -> int:
-    """Match the register width: with AVX2, 16 lanes spill. LLVM splits 8 lanes in two for NEON."""
-    chosen = os.environ.get("MELMILL_LANES") or ("16" if binding.get_host_cpu_features().get("avx512f") else "8")
-    if chosen not in ("8", "16"):
-        raise UsageError(f"MELMILL_LANES is {chosen!r}. Set it to 8 or 16, or unset it.")
-    return int(chosen)
-
-
-LANES = _lane_count()
 QUAD = 4  # Rows become lanes four samples at a time: x86 shuffles are cheap within 128 bits.
 _INT = ir.IntType(32)
 _VECTOR, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
-_SHARED_CODE = xxhash.xxh32_hexdigest(
-    b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in ("lanes", "codelets", "fft", "staging"))
-)
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    """Compile a function on first use, to run without the GIL, and keep the result for this machine."""
-    # numba keys its cache on the CPU and on the function's own file. The name brings in what else the code depends on.
-    function.__qualname__ += f"_{LANES}_{_SHARED_CODE}"
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the package's folder nor the user's cache folder can be written.
-        return numba.njit(**options)(function)
-
-
-def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a function into the compiled functions that call it. It may not allocate."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(forceinline=True, error_model="numpy", **options)(function)
 
 
 class LanesType(types.Type):

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from melmill.audio.compiling import compiled
 from melmill.audio.condition import to_float
-from melmill.audio.lanes import compiled
 from melmill.fields import Array
 
 _STEPS_PER_BLOCK = 4  # Blocks of 400 ms start every 100 ms.

@@ -10,18 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from melmill.audio.lanes import (
-    LANES,
-    QUAD,
-    address_of,
-    align_stack,
-    inlined,
-    pointer,
-    pointer_at,
-    rows_at,
-    shift,
-    write_quad,
-)
+from melmill.audio.compiling import LANES, inlined
+from melmill.audio.lanes import QUAD, address_of, align_stack, pointer, pointer_at, rows_at, shift, write_quad
 from melmill.audio.plain import PCM_SCALE
 from melmill.fields import Array
 
