@@ -6,6 +6,7 @@ import soundfile
 
 import melmill
 from melmill.audio.timing import frames_between
+from melmill.audio.tracker import interpolated
 from melmill.compat.diffsinger import PAD, PAD_INDEX, TokenTextEncoder, load_dictionary, mel2ph
 from melmill.errors import DataError, MelmillError
 
@@ -100,6 +101,14 @@ def test_pitch_has_few_gross_errors_against_praat(cases, clips):
         assert (np.abs(ours[both] / theirs[both] - 1) > 0.2).sum() <= 0.03 * both.sum()
         assert both.sum() >= 0.9 * (theirs > 0).sum()
         assert ours.any() == theirs.any()
+
+
+def test_log_pitch_is_filled_as_the_original_fills_it(cases):
+    for case in cases("diffsinger", "interpolate") + cases("diffsinger", "pitch"):
+        hertz = case["data"].get("in_f0", case["data"].get("out_f0"))
+        if (voiced := hertz > 0).any():
+            filled = np.exp(interpolated(np.log(np.where(voiced, hertz, 1)), voiced))
+            np.testing.assert_allclose(filled, case["data"]["out_f0_interpolated"], rtol=1e-5)
 
 
 def test_a_raw_folder_gives_the_originals_tokens_mel_and_mel2ph(cases, clips, tmp_path, assert_magnitudes):

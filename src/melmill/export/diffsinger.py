@@ -33,8 +33,10 @@ def write(output: Output) -> None:
                 item, Kind.MISSING_ALIGNMENT, "DiffSinger needs each phone's duration. Run: melmill align STORE"
             )
             continue
+        if moved:  # As in a batch, the last phone reaches the audio's end.
+            ends = np.append(np.clip(ends[:-1], 0, item.seconds), item.seconds)
         phones = [_SILENCE if symbol == silence else "_".join(symbol.split()) or _SILENCE for symbol in item.symbols]
-        row = {"name": name, "ph_seq": " ".join(phones), "ph_dur": _durations(ends, item.seconds if moved else np.inf)}
+        row = {"name": name, "ph_seq": " ".join(phones), "ph_dur": _durations(ends)}
         row |= {key: item.labels[key] for key in ("ph_num", *(() if moved else _NOTES)) if key in item.labels}
         notes_lost += moved and "note_dur" in item.labels
         output.write_wav(f"{folders[item.speaker]}/wavs/{name}.wav", item)
@@ -49,9 +51,9 @@ def write(output: Output) -> None:
         log.warning("DiffSinger's binarizer stops unless the labels use %s.", " and ".join(sorted(unused)))
 
 
-def _durations(ends: Array, limit: float) -> str:
+def _durations(ends: Array) -> str:
     # Rounding the boundaries, not the spans, keeps errors from adding up.
-    ticks = np.diff(np.rint(np.clip(ends, 0, limit) * _MICROSECONDS), prepend=0)
+    ticks = np.diff(np.rint(ends.astype(np.float64) * _MICROSECONDS), prepend=0)
     return " ".join(np.format_float_positional(tick / _MICROSECONDS, trim="0") for tick in ticks)
 
 

@@ -50,7 +50,7 @@ class AudioProcessor:
     def __init__(self, *values: Any, generation: str = "current", **keys: Any) -> None:
         self.generation, rules = generation, rules_of(generation)
         if len(values) == 1 and not isinstance(values[0], int | float | np.number | None):
-            values, keys = (), _audio_keys(values[0]) | keys
+            keys, values = _audio_keys(values[0]) | keys, ()
         given = _BARE_DEFAULTS | dict(zip(_KEYS, values, strict=False)) | keys | dict(rules.fixed)
         if rules.reads_num_freq and isinstance(given.get("num_freq"), int | np.integer):
             given["fft_size"] = 2 * (given["num_freq"] - 1)
