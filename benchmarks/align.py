@@ -24,9 +24,9 @@ SHARE = 0.03
 PHRASE = 3  # Words.
 
 
-def boundary_errors(store, ends):
+def boundary_errors(labels, ends):
     """Seconds between each inner boundary and its label."""
-    return np.abs(np.concatenate([(ends[item.id] - item.ends)[:-1] for item in store]))
+    return np.abs(np.concatenate([(found - labels[id])[:-1] for id, found in ends.items()]))
 
 
 def agreement(errors):
@@ -39,7 +39,7 @@ def cpu_seconds(work):
     return time.process_time() - start, result
 
 
-def timed_alignment(store):
+def measure_cost(store):
     """Align on one thread, beside a mel pass. Both are compiled first, and the pass counts at its fastest."""
     aligner.find_mismatches(store[: int(np.searchsorted(np.cumsum(store.seconds), 300))], store.recipe, threads=1)
     clips = [item.samples for item in store]
@@ -52,17 +52,18 @@ def timed_alignment(store):
 def measure_agreement(rows, path, settings, sizes):
     labelled = melmill.prepare(rows, path, melmill.load_recipe("hifigan", settings | {"text.frontend": "phones"}))
     print(f"From phones: {len(labelled)} utterances, {labelled.seconds.sum() / 3600:.2f} h")
+    labels = {item.id: item.ends for item in labelled}
     if sizes:
-        measure_sizes(labelled)
-    timed_alignment(labelled)
+        measure_sizes(labelled, labels)
+    measure_cost(labelled)
     aligned = melmill.open(path)
-    print(f"  agreement: {agreement(boundary_errors(labelled, {item.id: item.ends for item in aligned}))}")
+    print(f"  agreement: {agreement(boundary_errors(labels, {item.id: item.ends for item in aligned}))}")
     step = aligned.recipe.mel.hop_length / aligned.recipe.audio.sample_rate
     rounded = {item.id: np.cumsum(item.durations) * step for item in aligned}
-    print(f"  after rounding to the recipe's frames: {agreement(boundary_errors(labelled, rounded))}")
+    print(f"  after rounding to the recipe's frames: {agreement(boundary_errors(labels, rounded))}")
 
 
-def measure_sizes(store):
+def measure_sizes(store, labels):
     """Train on little audio, past the refusals, in up to four separate parts of the corpus."""
     limits = aligner.MIN_SECONDS, aligner.MIN_CONTRAST
     aligner.MIN_SECONDS = aligner.MIN_CONTRAST = 0
@@ -72,7 +73,7 @@ def measure_sizes(store):
         for part in range(min(4, int(parts[-1]))):
             view = store[parts == part]
             ends = {clip.id: found.ends for clip, found in aligner.Aligner(view, view.recipe, threads=1).alignments()}
-            errors.append(boundary_errors(view, ends))
+            errors.append(boundary_errors(labels, ends))
         if errors:
             print(f"  trained on {seconds} s: {agreement(np.concatenate(errors))}")
     aligner.MIN_SECONDS, aligner.MIN_CONTRAST = limits
@@ -113,7 +114,6 @@ def measure_mismatches(rows, path, settings):
         f"{PHRASE} words dropped": edited(store, draw, add=False),
         f"{PHRASE} words added": edited(store, draw, add=True),
     }
-    print(f"  as it is: {len(timed_alignment(store).problems)} flagged")
     for name, texts in trials.items():
         spoilt = melmill.prepare([msgspec.structs.replace(r, text=texts.get(r.id, r.text)) for r in rows], path, recipe)
         flagged = {problem.id for problem in aligner.find_mismatches(spoilt, recipe, threads=1)}
@@ -122,6 +122,7 @@ def measure_mismatches(rows, path, settings):
             f"  {name}: {len(flagged & set(texts))} of {len(texts)} found; "
             f"{false} of {others} others flagged ({false / others:.1%})"
         )
+    print(f"  as it is: {len(measure_cost(melmill.prepare(rows, path, recipe)).problems)} flagged")
 
 
 def main():

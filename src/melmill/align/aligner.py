@@ -11,8 +11,8 @@ import numpy as np
 from melmill.align import mismatch, training
 from melmill.align.clips import Alignment, Clip, Clips, along_path, spread_evenly
 from melmill.align.features import HIGHEST, Listener, features, moments, norm_of
-from melmill.align.model import Model, folds_case, inventory_of
-from melmill.align.sounds import common_sounds
+from melmill.align.model import Model
+from melmill.align.sounds import Inventory, common_sounds
 from melmill.errors import DataError, Problem, UsageError
 from melmill.fields import Array
 from melmill.hashing import key_of
@@ -20,7 +20,9 @@ from melmill.ordered import ordered_map
 from melmill.recipe import Recipe
 
 MIN_SECONDS = 120.0
-MIN_CONTRAST = 2.0  # How much worse than the transcripts their reversals must fit, for alignments to mean anything.
+# How much worse than the transcripts their reversals must fit, for alignments to mean anything. Training favours the
+# transcripts that it saw even if they are wrong, so less is asked of a model from another store.
+MIN_CONTRAST, MIN_FOREIGN_CONTRAST = 2.0, 1.3
 WORST_SCORE = -100.0
 _MAX_CONTRAST = 7.0  # On very regular speech a right transcript costs next to nothing, which makes a poor unit.
 _NORM_SECONDS = 120.0
@@ -104,7 +106,7 @@ class Aligner:
                 yield result
 
     def _first(self, positions: Sequence[int] | Array, seconds: float) -> list[int]:
-        count = np.searchsorted(np.cumsum(self._seconds[positions]), seconds) + 1
+        count = int(np.searchsorted(np.cumsum(self._seconds[positions]), seconds)) + 1
         return [int(position) for position in positions[:count]]
 
     def _speaker_moments(self, positions: list[int]) -> Array:
@@ -117,8 +119,8 @@ class Aligner:
     def _train(self, frontend: str) -> Model:
         short_first = self._order[np.argsort(self._seconds[self._order] > _LONG_SECONDS, kind="stable")]
         sample = [self._clips[position] for position in self._first(short_first, training.SAMPLE_SECONDS)]
-        sounds = common_sounds((clip.symbols for clip in sample), fold=folds_case(frontend))
-        inventory = inventory_of(sounds, frontend)
+        sounds = common_sounds((clip.symbols for clip in sample), frontend)
+        inventory = Inventory(sounds, frontend)
 
         def example(clip: Clip) -> training.Example:
             return training.Example(self._features(clip), inventory.chain(clip.symbols, clip.words))
@@ -138,8 +140,7 @@ class Aligner:
         tried = {*everyone, *(at for own in self._speakers.values() for at in own[:_TRIED_PER_SPEAKER])}
         shortfalls = dict(zip(sorted(tried), self._map(self._shortfalls, sorted(tried), "Calibrating"), strict=True))
         right, wrong = np.median([shortfalls[position] for position in everyone], 0)
-        self.contrast = float(wrong / right)
-        if not wrong >= MIN_CONTRAST * right:
+        if not wrong >= (MIN_CONTRAST if trained else MIN_FOREIGN_CONTRAST) * right:
             raise CannotAlignError(_NOTHING_LEARNT if trained else _FOREIGN)
         right = max(right, wrong / _MAX_CONTRAST)
         usual = {}
@@ -166,7 +167,8 @@ class Aligner:
             return clip, spread_evenly(clip, chain, WORST_SCORE), np.inf, mismatch.too_long(clip, chain)
         fit, usual = self.model.fit(frames, self.model.scores(frames), chain), self._usual[clip.speaker]
         score = max(-fit.mean_shortfall / usual, WORST_SCORE)
-        alignment = along_path(clip, chain, fit.nodes, self.model.inventory, self._listen.step, score)
+        nodes = self.model.tightened(frames, chain, fit.nodes)
+        alignment = along_path(clip, chain, nodes, self.model.inventory, self._listen.step, score)
         stretch = mismatch.worst_stretch(fit, chain, usual)
         suspect = stretch.evidence >= mismatch.MIN_EVIDENCE
         return clip, alignment, stretch.evidence, mismatch.explain(clip, alignment, fit, stretch) if suspect else ""

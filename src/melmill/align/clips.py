@@ -92,7 +92,7 @@ def spoken_words(clip: Clip, spans: Array) -> list[tuple[float, float, str]]:
     if len(labels) != len(spelt) or any(character.isdigit() for character in text):
         labels = [("" if max(map(len, word)) == 1 else " ").join(word) for word in spelt]
     words = []
-    for word, label in zip(places.values(), labels, strict=True):
-        if heard := [place for place in word if spans[place, 1] > spans[place, 0]]:
+    for own, label in zip(places.values(), labels, strict=True):
+        if heard := [place for place in own if spans[place, 1] > spans[place, 0]]:
             words.append((float(spans[heard[0], 0]), float(spans[heard[-1], 1]), label))
     return words

@@ -14,7 +14,7 @@ FRAME_RATE = 100
 WINDOW_SECONDS = 0.025
 HIGHEST = 7600.0  # Hz
 BANDS = 32
-CEPSTRA = 13
+CEPSTRA = 14  # The level, and cepstra 0 to 12.
 WIDTH = 3 * CEPSTRA
 RANGE = 8.0  # Natural-log magnitude under a clip's peak at which all bands are floored: 70 dB.
 
@@ -50,7 +50,7 @@ class Listener:
         self.step = self._hop / sample_rate
 
     def __call__(self, samples: Array) -> Array:
-        """Return [frames, CEPSTRA] float32, which do not depend on the clip's gain."""
+        """Return [frames, CEPSTRA] float32, whatever the clip's gain: the strongest band's level, then cepstra."""
         if len(samples) < self._n_fft:
             samples = np.pad(samples, (0, self._n_fft - len(samples)))
         bands = self._mel(samples)
@@ -87,8 +87,8 @@ def features(cepstra: Array, norm: Norm) -> Array:
 
 @functools.cache
 def _cosines() -> Array:
-    """The discrete cosine transform, as [BANDS, CEPSTRA]."""
-    return (np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, np.arange(CEPSTRA))) / BANDS).astype(np.float32)
+    """The discrete cosine transform, as [BANDS, CEPSTRA], after a column that is not used."""
+    return (np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, np.arange(CEPSTRA) - 1)) / BANDS).astype(np.float32)
 
 
 @compiled
@@ -99,6 +99,8 @@ def _cepstra(bands: Array, peak: float, cosines: Array) -> Array:
             level = max(bands[frame, band] - peak, np.float32(-RANGE))
             for order in range(CEPSTRA):
                 out[frame, order] += level * cosines[band, order]
+        # The mean of the bands, which is cepstrum 0, would take a hum or a pure sung vowel for silence.
+        out[frame, 0] = max(bands[frame].max() - peak, np.float32(-RANGE))
     return out
 
 

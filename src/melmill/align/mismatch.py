@@ -17,10 +17,11 @@ from melmill.fields import Array
 _CAP = 6.0  # So that a click or a cough is not enough.
 _ALLOWANCE = 2.3
 _PER_MOVE, _PER_SKIP = 1.0, 4.0  # Words that were not spoken are rushed through.
+_PER_LOUD_PAUSE = 2.0
 _HELD_FRAMES, _HELD_WEIGHT = 20, 3.0  # Speech that the text lacks holds the path in one state.
-_BAD_THROUGHOUT = 3.0  # A single word has little time to add up in, so misfit on this scale counts double.
-MIN_EVIDENCE = 90.0
-_TIMES_USUAL = 2.5
+_BAD_THROUGHOUT = 4.0  # A single word has little time to add up in, so misfit on this scale counts double.
+MIN_EVIDENCE, _ALWAYS_ENOUGH = 100.0, 300.0
+_TIMES_USUAL = 2.75
 
 
 class Stretch(NamedTuple):
@@ -34,9 +35,12 @@ class Stretch(NamedTuple):
 def worst_stretch(fit: Fit, chain: Chain, usual: float) -> Stretch:
     moves = np.diff(fit.nodes, prepend=fit.nodes[0])
     skips = (moves == 2) & (chain.states[fit.nodes - 1] != SILENCE)
-    held = (np.bincount(fit.nodes)[fit.nodes] > _HELD_FRAMES) & (chain.states[fit.nodes] != SILENCE)
+    paused = chain.states[fit.nodes] == SILENCE
+    held = (np.bincount(fit.nodes)[fit.nodes] > _HELD_FRAMES) & ~paused
     misfit = np.minimum(fit.shortfall / usual * np.where(held, _HELD_WEIGHT, 1), _CAP)
-    evidence = misfit + _PER_MOVE * (moves > 0) + _PER_SKIP * skips - _ALLOWANCE
+    evidence = (
+        misfit + _PER_MOVE * (moves > 0) + _PER_SKIP * skips + _PER_LOUD_PAUSE * (paused & fit.counted) - _ALLOWANCE
+    )
     totals = np.concatenate([[0], np.cumsum(evidence)])
     rises = totals - np.minimum.accumulate(totals)
     end = int(rises.argmax())
@@ -51,7 +55,8 @@ def threshold(evidence: Sequence[float], seconds: Sequence[float]) -> float:
     """
     order = np.argsort(evidence, kind="stable")
     reached = np.cumsum(np.asarray(seconds)[order])
-    return max(MIN_EVIDENCE, _TIMES_USUAL * evidence[order[np.searchsorted(reached, reached[-1] / 2)]])
+    usual = evidence[order[np.searchsorted(reached, reached[-1] / 2)]]
+    return min(max(MIN_EVIDENCE, _TIMES_USUAL * usual), _ALWAYS_ENOUGH)
 
 
 def explain(clip: Clip, alignment: Alignment, fit: Fit, stretch: Stretch) -> str:
@@ -85,7 +90,7 @@ def too_long(clip: Clip, chain: Chain) -> str:
 
 def _quoted(clip: Clip, spans: Array, start: float, end: float) -> str:
     """Quote the words (or else the symbols) in a stretch, and one more on each side."""
-    labelled = spoken_words(clip, spans) or [(*span, s) for span, s in zip(spans, clip.symbols, strict=True)]
+    labelled = spoken_words(clip, spans) or [(a, b, s) for (a, b), s in zip(spans, clip.symbols, strict=True)]
     first = sum(stop <= start for _, stop, _ in labelled)
     last = sum(begin < end for begin, _, _ in labelled)
     near = [label[:40] for _, _, label in labelled[max(first - 1, 0) : last + 1]]

@@ -13,7 +13,8 @@ from melmill.align.viterbi import BAND, best_path
 from melmill.errors import StoreError
 from melmill.fields import Array
 
-_ABOVE_BREATH = 0.5
+_ABOVE_SILENCE, _ABOVE_BREATH = 0.1, 0.5  # Shares of a clip's range of levels.
+_SLOPE_FRAMES = 3
 
 
 class Fit(NamedTuple):
@@ -29,7 +30,7 @@ class Fit(NamedTuple):
 
     @property
     def mean_shortfall(self) -> float:
-        return float(self.shortfall.sum(dtype=np.float64)) / max(1, np.count_nonzero(self.counted))
+        return float(self.shortfall.sum(dtype=np.float64)) / max(1, int(self.counted.sum()))
 
 
 class _Saved(msgspec.Struct):
@@ -42,21 +43,12 @@ class _Saved(msgspec.Struct):
     variances: bytes
 
 
-def inventory_of(sounds: Sequence[str], frontend: str) -> Inventory:
-    return Inventory(sounds, fold=folds_case(frontend))
-
-
-def folds_case(frontend: str) -> bool:
-    """A capital letter sounds like a small one; among phones it is another sound."""
-    return frontend == "characters"
-
-
 class Model:
     """Mixtures for the sounds of one front end, heard up to `fmax` Hz. It may be shared between threads."""
 
     def __init__(self, frontend: str, fmax: float, sounds: Sequence[str], mixtures: Mixtures) -> None:
         self.frontend, self.fmax = frontend, fmax
-        self.inventory = inventory_of(sounds, frontend)
+        self.inventory = Inventory(sounds, frontend)
         self._mixtures = mixtures
         self.scores = Scorer(mixtures)
 
@@ -67,6 +59,20 @@ class Model:
         rows, best = np.arange(len(nodes)), scores.argmax(1)
         counted = ~np.isin(states, silent) | (~np.isin(best, silent) & loud(frames, _ABOVE_BREATH))
         return Fit(nodes, (scores[rows, best] - scores[rows, states]) * counted, counted)
+
+    def tightened(self, frames: Array, chain: Chain, nodes: Array) -> Array:
+        """Return the path with each pause widened over the silent frames beside it, if a sound can spare them.
+
+        Slopes look ahead and behind, so to the model a sound starts before it is heard, and ends after.
+        """
+        nodes, quiet = nodes.copy(), ~loud(frames, _ABOVE_SILENCE)
+        for way in (1, -1):
+            path, silent = nodes[::way], quiet[::way]
+            for _ in range(_SLOPE_FRAMES):
+                paused, owners = np.isin(chain.states[path], self.inventory.silent_states), chain.owners[path]
+                edges = np.flatnonzero(paused[:-3] & ~paused[1:-2] & silent[1:-2] & (owners[1:-2] == owners[3:]))
+                path[edges + 1] = path[edges]
+        return nodes
 
     def dumps(self) -> bytes:
         weights, means, variances = (array.astype("<f8").tobytes() for array in self._mixtures)

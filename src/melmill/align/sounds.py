@@ -2,6 +2,7 @@
 
 import functools
 import re
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -24,6 +25,9 @@ _PAUSE = "sil"
 _PAUSES = frozenset(["sil", "sp", "pau", "silb", "sile", "<sil>", "<sp>", "[sil]", "h#", "<eps>"])
 _STRESS = frozenset("ˈˌ+\u0301\u0300\u0361\u035c'’ʼ")
 _SPOKEN_SIGNS = frozenset("&%@{}$£€=°")  # Words in text, or vowels in SAMPA.
+# The words that CMUdict lacks are too few to learn their letters from.
+_USUAL = "AE1 B K D EH1 F G HH IH1 JH K L M N OW1 P K R S T AH1 V W S IY0 Z"
+_LIKELY_PHONES = dict(zip(string.ascii_lowercase, _USUAL.split(), strict=True))
 
 
 class Chain(NamedTuple):
@@ -40,7 +44,7 @@ class Chain(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def sounds_of(symbol: str, *, fold: bool) -> tuple[str, ...]:
+def sounds_of(symbol: str, frontend: str) -> tuple[str, ...]:
     """Return the sounds that a symbol stands for: none for punctuation, spaces and stress, and mostly one."""
     if symbol.lower() in _PAUSES:
         return (_PAUSE,)
@@ -48,7 +52,9 @@ def sounds_of(symbol: str, *, fold: bool) -> tuple[str, ...]:
         return ()
     if len(symbol) == 1 and "가" <= symbol <= "힣":
         return tuple(letter for letter in unicodedata.normalize("NFD", symbol) if letter != "ᄋ")  # That one is mute.
-    return (symbol.lower() if fold else symbol,)
+    if frontend == "arpabet":
+        return (_LIKELY_PHONES.get(symbol) or symbol.removeprefix("@"),)
+    return (symbol.lower() if frontend == "characters" else symbol,)  # Among phones, a capital is another sound.
 
 
 def _plain(sound: str) -> str:
@@ -56,20 +62,22 @@ def _plain(sound: str) -> str:
     return re.sub(r"(?<=.)[0-9\u0300-\u036f]+", "", unicodedata.normalize("NFD", sound))
 
 
-def common_sounds(transcripts: Iterable[Sequence[str]], *, fold: bool) -> list[str]:
+def common_sounds(transcripts: Iterable[Sequence[str]], frontend: str) -> list[str]:
     """Return the sounds that are frequent enough to be learnt, after "" for all the others."""
-    counts = Counter(sound for symbols in transcripts for symbol in symbols for sound in sounds_of(symbol, fold=fold))
-    pooled: Counter[str] = Counter()
+    counts = Counter(sound for symbols in transcripts for symbol in symbols for sound in sounds_of(symbol, frontend))
+    pooled = Counter({s: count for s, count in counts.items() if count >= 10 * MIN_COUNT and len(counts) <= MAX_SOUNDS})
+    related = set(map(_plain, pooled))
     for sound, count in counts.items():
-        pooled[sound if count >= 10 * MIN_COUNT and len(counts) <= MAX_SOUNDS else _plain(sound)] += count
+        if _plain(sound) not in related:  # A rare sound borrows a frequent relative's model.
+            pooled[_plain(sound)] += count
     return ["", *sorted(sound for sound, count in pooled.most_common(MAX_SOUNDS) if count >= MIN_COUNT)]
 
 
 class Inventory:
     """The sounds that a model knows."""
 
-    def __init__(self, sounds: Sequence[str], *, fold: bool) -> None:
-        self.sounds, self.fold = list(sounds), fold
+    def __init__(self, sounds: Sequence[str], frontend: str) -> None:
+        self.sounds, self._frontend = list(sounds), frontend
         self.states = 1 + 3 * len(sounds)
         self._numbers = {_plain(sound): number for number, sound in enumerate(sounds)}
         self._numbers |= {sound: number for number, sound in enumerate(sounds)}
@@ -79,7 +87,7 @@ class Inventory:
 
     def is_pause(self, symbol: str) -> bool:
         """Say whether silence may be a symbol's own: it is a space, a punctuation mark or a phone such as `sil`."""
-        return symbol not in _STRESS and sounds_of(symbol, fold=self.fold) in ((), (_PAUSE,))
+        return symbol not in _STRESS and sounds_of(symbol, self._frontend) in ((), (_PAUSE,))
 
     def chain(self, symbols: Sequence[str], words: Sequence[int]) -> Chain:
         """Return three nodes for each sound, and one for an optional pause at the ends and between words.
@@ -112,7 +120,7 @@ class Inventory:
 
     def _look_up(self, symbol: str) -> tuple[list[int], bool]:
         if symbol not in self._seen:
-            sounds = sounds_of(symbol, fold=self.fold)
+            sounds = sounds_of(symbol, self._frontend)
             numbers = [self._numbers.get(sound) or self._numbers.get(_plain(sound), 0) for sound in sounds]
             self._seen[symbol] = numbers, self.is_pause(symbol)
         return self._seen[symbol]

@@ -36,7 +36,7 @@ def train(examples: Sequence[Example], inventory: Inventory, each: Map, passed: 
     ends = np.cumsum([len(example.frames) for example in examples])
     done = 0
     for seconds, passes in STAGES:
-        chosen = examples[: np.searchsorted(ends, seconds * FRAME_RATE) + 1]
+        chosen = examples[: int(np.searchsorted(ends, seconds * FRAME_RATE)) + 1]
         clips = [example.frames for example in chosen]
         if counts is None:
             paths = [_even_path(example, inventory) for example in chosen]
@@ -76,7 +76,6 @@ def _even_path(example: Example, inventory: Inventory) -> Array:
     silent = inventory.silent_states
     spoken = example.chain.states[~np.isin(example.chain.states, silent)]
     path = silent[np.arange(len(quiet)) % len(silent)]
-    if len(spoken):
-        count = np.count_nonzero(~quiet)
-        path[~quiet] = spoken[np.arange(count) * len(spoken) // count]
+    count = np.count_nonzero(~quiet)
+    path[~quiet] = spoken[np.arange(count) * len(spoken) // count] if len(spoken) else -1
     return path
