@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import re
 import socket
 import threading
 from collections.abc import Generator, Iterable, Iterator
@@ -87,11 +88,13 @@ def _cluster(ray: ModuleType, workers: int | None) -> Iterator[None]:
     address = os.environ.get("RAY_ADDRESS")
     try:
         try:
+            if place := re.fullmatch(r"(?:ray://)?([\w.-]+):(\d{1,5})", address or ""):
+                socket.create_connection((place[1], int(place[2])), 20).close()  # Ray would go on trying for minutes.
             local = {"address": "local", "num_cpus": workers, "include_dashboard": False}
             ray.init(log_to_driver=False, logging_level="ERROR", **({} if address else local))
         except (OSError, ValueError, RuntimeError) as error:
             attempt = f"join the cluster at RAY_ADDRESS={address}" if address else "start"
-            raise MelmillError(f"Ray cannot {attempt}: {error} Correct that, or use the local engine.") from error
+            raise MelmillError(f"Ray cannot {attempt} ({error}). Correct that, or use the local engine.") from error
         yield
     finally:
         ray.shutdown()

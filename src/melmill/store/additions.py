@@ -27,7 +27,7 @@ class Addition:
         self._contents, self.writer, self.manifest = contents, writer, manifest
 
     def write_parts(self, rows: Iterable[tuple[int, Array]], dtype: str) -> tuple[list[str], Array]:
-        """Write the arrays of positions. Return the parts' names and the cells, whose keys are still those positions."""
+        """Write the arrays of positions. Return the parts' names, and cells whose keys are still those positions."""
         names: list[str] = []
         cells, rows = [np.zeros(0, CELL)], iter(rows)
         while (row := next(rows, None)) is not None:

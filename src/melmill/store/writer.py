@@ -82,10 +82,15 @@ class Writer:
     def sweep(self, current: Files, names: re.Pattern[str] = FILE_NAME) -> None:
         """Delete the files of such names that neither the current generation nor an earlier one in use needs."""
         try:
+            self.clear_drafts()
             needed = self._needed(current)
             self._delete(name for name in self._held() if name not in needed and names.fullmatch(name))
         except OSError as error:
             _log.warning("%s is written, but its unused files stay until the next run: %s", self.folder, error)
+
+    def clear_drafts(self) -> None:
+        """Delete what a killed writer or worker had begun."""
+        self._delete(filter(DRAFT_NAME.fullmatch, self.folder.entries("scratch")))
 
     def abandon(self) -> None:
         """Delete what a failed first run wrote, unless it finished a shard, which the next run can keep."""
@@ -125,8 +130,7 @@ def writing(folder: Folder) -> Iterator[Writer]:
             )
         with folder.lock():
             writer = Writer(folder)
-            for name in filter(DRAFT_NAME.fullmatch, folder.entries("scratch")):
-                folder.delete(name)
+            writer.clear_drafts()
             try:
                 yield writer
             except Exception:

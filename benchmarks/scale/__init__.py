@@ -1,0 +1,1 @@
+"""What holds as a corpus grows, and when a run is killed."""

@@ -1,0 +1,33 @@
+"""Memory with ten times the audio, a store of a million utterances, and kills at random moments. It needs Linux.
+
+python -m benchmarks.scale CORPUS [--only memory|million|kills] [--kills N] [--utterances N]
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.scale import kills, memory, million
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path, help="TMPDIR needs room for a store of ten times its audio")
+    parser.add_argument("--only", choices=["memory", "million", "kills"])
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--utterances", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    jobs = {
+        "memory": lambda folder: memory.report(arguments.corpus, folder),
+        "million": lambda folder: million.report(arguments.corpus, folder, arguments.utterances),
+        "kills": lambda folder: kills.report(arguments.corpus, folder, arguments.kills),
+    }
+    met = []
+    for name in [arguments.only] if arguments.only else jobs:
+        with tempfile.TemporaryDirectory(prefix="melmill-scale-") as folder:
+            met.append(jobs[name](Path(folder)))
+    sys.exit(0 if all(met) else "A target was missed.")
+
+
+main()

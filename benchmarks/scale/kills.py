@@ -1,0 +1,66 @@
+"""SIGKILL at random moments of first runs and of rewrites. Each rerun must equal an undisturbed run, file for file."""
+
+import collections
+import hashlib
+import multiprocessing
+import random
+import shutil
+import time
+
+import melmill
+from benchmarks.scale import rows
+from melmill.store.files import locate, open_files
+
+ROWS = 300
+
+
+def digests(store):
+    paths = (path for path in store.rglob("*") if path.is_file())
+    return {path.relative_to(store): hashlib.sha1(path.read_bytes()).digest() for path in paths}
+
+
+def state(store):
+    """Return the name of the generation that a reader gets, once all its files are verified; or None."""
+    if not (store / "manifest.json").exists():
+        return None
+    files = open_files(locate(store))
+    for name in files.manifest.files:
+        files.checked(name)
+    return files.generation
+
+
+def run(utterances, store, start, *, kill_after=None):
+    """Prepare a store in another process, on top of a copy of `start`. Return the seconds that it ran."""
+    shutil.rmtree(store, ignore_errors=True)
+    if start:
+        shutil.copytree(start, store)
+    process = multiprocessing.get_context("fork").Process(target=melmill.prepare, args=(utterances, store))
+    process.start()
+    began = time.perf_counter()
+    process.join(kill_after)
+    process.kill()
+    process.join()
+    return time.perf_counter() - began
+
+
+def report(corpus, folder, kills):
+    utterances, store = list(rows.first(corpus, ROWS)), folder / "store"
+    melmill.prepare([row for number, row in enumerate(utterances) if number % 150 != 1], folder / "previous")
+    cases = []
+    for start in (None, folder / "previous"):
+        seconds = min(run(utterances, store, start) for _ in range(2))
+        cases.append(
+            (start, seconds, {state(start) if start else None: "before", state(store): "after"}, digests(store))
+        )
+    moments, equal, outcomes = random.Random(0), 0, collections.Counter()
+    for kill in range(kills):
+        start, seconds, states, undisturbed = cases[kill % 2]
+        run(utterances, store, start, kill_after=moments.uniform(0, seconds))
+        outcomes[states[state(store)]] += 1
+        melmill.prepare(utterances, store)
+        equal += digests(store) == undisturbed
+    print(
+        f"{equal} of {kills} reruns equal an undisturbed store. "
+        f"{outcomes['before']} kills came before the new manifest, and {outcomes['after']} after it."
+    )
+    return equal == kills
