@@ -41,6 +41,7 @@ SAVED = {
     "lines as cells": '"a1|Well, hello there."\n"a2|He said ""no""; café."\na3|Bye.\n',
     "columns reversed": "text|notes|id\n" + "".join(f"{text}||{id}\n" for id, text in CLEAN),
     "three columns": "".join(f"{id}|{text.upper()}|{text}\n" for id, text in CLEAN),
+    "extra column": BARS.replace("\n", "|checked\n"),
     "no normalised text": "".join(f"{id}|{text}|\n" for id, text in CLEAN),
     "extensions": BARS.replace("|", ".wav|"),
     "folders": BARS.replace("a1", "wavs/a1").replace("a2", "./wavs/a2.wav").replace("a3", "WAVS/a3.WAV"),

@@ -126,7 +126,8 @@ def guess(sample: list[list[str]], width: int) -> tuple[str, ...]:
         return ("file", "text", "seconds")
     if _are_names(second) and (len(set(second)) < len(set(third)) or not _are_names(third, words=1)):
         return PIPER
-    repeated = _are_names(third) and 2 * len(set(third)) <= len(set(second)) and audio_stem(files[0]) != files[0]
+    words = 3 if audio_stem(files[0]) != files[0] else 1  # LJSpeech's ids have no extension.
+    repeated = _are_names(third, words=words) and 2 * len(set(third)) <= len(set(second))
     return STYLETTS2 if repeated or all(cell.isdigit() for cell in third) else LJSPEECH
 
 

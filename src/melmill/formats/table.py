@@ -88,6 +88,7 @@ class Table:
         separator = SEPARATORS.get(self.separator, repr(self.separator))
         found = len(trimmed(cells))
         if len(cells) == 1:
+            separator = separator if self.sample else "a bar, a tab or a comma"
             message = f"This line has 1 column, where {self.width} are expected. Put {separator} between the columns"
             return bad_line(self.path, number, f"{message} or, if the line is a title or a remark, remove it.")
         if found > self.width and (self.header or self._is_csv):

@@ -1,0 +1,157 @@
+"""From measures to warnings: one function for each kind."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from melmill.audit.clips import ENOUGH, Clips, Finding
+from melmill.audit.thresholds import Thresholds
+from melmill.errors import Kind, Problem
+from melmill.recipe import Recipe
+
+Findings = Iterator[Finding]
+
+CANCELLED = "Its channels cancel in the downmix, by {:.0f} dB. Set audio.channels=first, or invert one channel."
+
+_QUIET_ENOUGH = 42.0  # dB of SNR at which noise does no harm, however clean the speaker's other clips are.
+_NO_PAUSE_DB = 6.0  # A short clip with no pause shows little of its floor, and seems noisier by so much.
+_FAINT_EDGE, _OVER_USUAL_EDGE, _OVER_NOISE = 21.0, 16.0, 9.0  # dB.
+_ONSET_LETTERS = 4  # Starting and stopping take as long as this many letters.
+_SHORT_LETTERS = 30  # At this length, the variance of a speaking rate is twice that of a long text's.
+_SLOWEST, _FASTEST = 0.7, 45.0  # Letters a second that nobody speaks or sings.
+
+
+def clipping(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    count = clips["clipped"]
+    for i in clips.flagged(count - limits.clipped_samples):
+        message = f"{count[i]:.0f} samples lie flat at the peak. Record it again with less gain, or remove it."
+        yield clips.warn(i, Kind.CLIPPING, count[i] / clips["rate"][i] / clips["seconds"][i], message)
+
+
+def long_silence(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    edge = math.inf if recipe.audio.trim_db else limits.edge_silence + recipe.audio.trim_edges
+    lengths = np.stack([clips["lead"], clips["tail"], clips["gap"]])
+    excess = lengths - np.array([[edge], [edge], [limits.inner_silence]])
+    trim = "Trim it, or set audio.trim_db=40."
+    places = [("at the start", trim), ("at the end", trim), ("inside", "Split it there, or shorten the pause.")]
+    for i in clips.flagged(excess.max(0)):
+        worst = excess[:, i].argmax()
+        message = "It has {:.1f} s of silence {}. {}".format(lengths[worst, i], *places[worst])
+        yield clips.warn(i, Kind.LONG_SILENCE, lengths[worst, i], message)
+
+
+def cut_off(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    """An edge may be quieter than `cut_off_db` and still be cut, if the speaker's other clips end in silence."""
+    loud = -limits.cut_off_db
+    faint = loud - (_FAINT_EDGE if len(clips) >= ENOUGH else _FAINT_EDGE / 3)
+    excess = []
+    for edge, near in (clips["first"], clips["opening"]), (clips["last"], clips["closing"]):
+        limit = np.fmin(np.maximum(clips.usual(edge, 0.7) + _OVER_USUAL_EDGE, faint), loud)
+        limit = np.where(near > loud, limit, loud)  # A breath stays faint.
+        excess.append(edge - np.maximum(limit, np.minimum(_OVER_NOISE - clips["snr"], -1)))
+    for i in clips.flagged(np.maximum(*excess)):
+        ends = " and ".join(verb for verb, over in zip(("starts", "ends"), excess, strict=True) if over[i] > 0)
+        message = f"It {ends} in the middle of a sound. Cut it again with a margin, or remove it."
+        yield clips.warn(i, Kind.CUT_OFF, max(clips["first"][i], clips["last"][i]), message)
+
+
+def noisy(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    snr = clips["snr"]
+    usual = clips.usual(snr)
+    relative = np.minimum(usual - clips.tolerance(snr - usual, limits.snr_drop_db, limits.deviations), _QUIET_ENOUGH)
+    relative -= _NO_PAUSE_DB * (clips["seconds"] - clips["sounding"] < 0.25) * (clips["seconds"] < 3)
+    for i in clips.flagged(np.fmax(relative, limits.snr_db) - snr):
+        others = "" if np.isnan(usual[i]) else f", where {usual[i]:.0f} dB is usual"
+        message = f"Its speech is only {snr[i]:.0f} dB over its noise{others}. Record it again, or remove it."
+        yield clips.warn(i, Kind.NOISY, -snr[i], message)
+
+
+def loudness(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    if any(gain is not None for gain in (recipe.audio.loudness, recipe.audio.rms_db)):
+        return
+    level = clips["loudness"]
+    change = level - clips.usual(level)
+    for i in clips.flagged(np.abs(change) - clips.tolerance(change, limits.loudness_lu, limits.deviations)):
+        message = (
+            f"At {level[i]:.0f} LUFS it is {abs(change[i]):.0f} dB {'louder' if change[i] > 0 else 'quieter'} than "
+            "usual for its speaker. Correct its gain, or set audio.loudness=-23."
+        )
+        yield clips.warn(i, Kind.LOUDNESS, abs(change[i]), message)
+
+
+def dc_offset(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    offset = clips["offset"]
+    for i in clips.flagged(np.abs(offset) - limits.dc_offset):
+        message = f"Its samples centre on {offset[i]:+.3f}, not on 0. Remove the offset with a high-pass filter."
+        yield clips.warn(i, Kind.DC_OFFSET, abs(offset[i]), message)
+
+
+def low_bandwidth(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    top = clips["bandwidth"]
+    fmax = min(recipe.mel.fmax or math.inf, recipe.audio.sample_rate / 2)
+    ceiling, most = fmax, float(np.quantile(top, 0.9))
+    if len(clips) >= ENOUGH and most < limits.bandwidth * fmax:  # One warning says more than one for each clip.
+        ceiling = most
+        message = (
+            f"Nearly every clip has no sound over {most:.0f} Hz, so the mel bands from there to {fmax:.0f} Hz are "
+            "empty. Lower mel.fmax, or choose a recipe for a lower rate."
+        )
+        yield Finding(Problem(kind=Kind.LOW_BANDWIDTH, severity="warning", message=message), None, math.inf)
+    limit = np.fmax(limits.bandwidth * ceiling, np.minimum(limits.bandwidth * clips.usual(top), 0.93 * ceiling))
+    for i in clips.flagged(limit - top):
+        message = (
+            f"It has no sound over {top[i]:.0f} Hz, and the mel bands reach {fmax:.0f} Hz. "
+            "Use a copy that was not upsampled or compressed, or lower mel.fmax."
+        )
+        yield clips.warn(i, Kind.LOW_BANDWIDTH, -top[i], message)
+
+
+def mixed_rates(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    rates = clips["rate"]
+    counts = Counter(rates.tolist())
+    usual = max(counts, key=lambda rate: (counts[rate], rate == recipe.audio.sample_rate))
+    for i in clips.flagged(np.abs(rates - usual)):
+        message = f"Its rate is {rates[i]:.0f} Hz, and most clips have {usual:.0f} Hz. Check that it belongs with them."
+        yield clips.warn(i, Kind.MIXED_RATES, -rates[i], message)
+
+
+def channel_cancellation(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    lost = clips["cancelled"]
+    for i in clips.flagged(lost - limits.cancellation_db):
+        yield clips.warn(i, Kind.CHANNEL_CANCELLATION, lost[i], CANCELLED.format(lost[i]))
+
+
+def speaking_rate(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
+    rate = clips.letters / clips["sounding"]
+    steady = np.log((clips.letters + _ONSET_LETTERS) / clips["sounding"])
+    change = steady - clips.usual(steady)
+    expected = np.fmax(clips.letters, (clips.letters + _ONSET_LETTERS) * np.exp(-change))
+    scaled = change / np.sqrt(1 + _SHORT_LETTERS / np.maximum(expected, 1))
+    odd = np.abs(scaled) > clips.tolerance(scaled, math.log(limits.rate_ratio), limits.deviations)
+    absurd = (np.exp(steady) < _SLOWEST) | ((rate > _FASTEST) & (clips.letters > _SHORT_LETTERS))
+    longest = clips.longest_phone
+    drawn_out = longest > np.maximum(limits.phone_ratio * clips.usual(longest), 1.0)
+    for i in clips.flagged(odd | absurd | drawn_out):
+        if odd[i] or absurd[i]:
+            pace = f"{math.exp(abs(change[i])):.1f} times {'faster' if change[i] > 0 else 'slower'} than its speaker"
+            cause = f"It has {clips.letters[i]:.0f} letters in {clips['sounding'][i]:.1f} s of speech"
+            message = f"{cause}{f', {pace}' if odd[i] else ''}. Check that the text is this clip's, and is whole."
+        else:
+            message = f"One of its phones lasts {longest[i]:.1f} s. Check its labels, and that the text is whole."
+        yield clips.warn(i, Kind.SPEAKING_RATE, np.nan_to_num(abs(scaled[i])), message)
+
+
+JUDGES: dict[Kind, Callable[[Clips, Thresholds, Recipe], Findings]] = {
+    Kind.SPEAKING_RATE: speaking_rate,
+    Kind.CHANNEL_CANCELLATION: channel_cancellation,
+    Kind.CUT_OFF: cut_off,
+    Kind.CLIPPING: clipping,
+    Kind.NOISY: noisy,
+    Kind.LOW_BANDWIDTH: low_bandwidth,
+    Kind.LONG_SILENCE: long_silence,
+    Kind.LOUDNESS: loudness,
+    Kind.DC_OFFSET: dc_offset,
+    Kind.MIXED_RATES: mixed_rates,
+}

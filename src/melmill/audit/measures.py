@@ -1,0 +1,167 @@
+"""What is measured of each recording, at its own rate and before any recipe has changed it."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from melmill.audio.condition import to_float
+from melmill.audio.decode import Recording
+from melmill.audio.loudness import loudness
+from melmill.audio.spectrogram import Transform
+from melmill.fields import Array
+from melmill.recipe import MelSpec
+
+STEP = 0.01  # Seconds in a block of the envelope.
+SHAPE_POINTS = 24
+
+_TINY = 1e-20
+_SOUND_RANGE, _LEAST_RANGE, _OVER_FLOOR = 35.0, 15.0, 6.0  # dB: sound is near the top, and over the noise.
+_CLICK = 4  # Blocks. A shorter sound does not end a silence.
+_BANDS = 16
+_PARTS = 5  # Of a block, for the shape.
+_NEAR = 10  # Blocks.
+_QUANTILES = (np.arange(SHAPE_POINTS) + 0.5) / SHAPE_POINTS
+
+
+class Measures(NamedTuple):
+    """Times are in seconds, and levels in dB."""
+
+    rate: float
+    seconds: float
+    sounding: float  # The time that is not silence.
+    lead: float  # Silence at the start,
+    tail: float  # at the end,
+    gap: float  # and the longest inside.
+    first: float  # The level of the first block over the sound's,
+    last: float  # of the last,
+    opening: float  # of the loudest block near the start,
+    closing: float  # and near the end.
+    snr: float
+    loudness: float  # LUFS.
+    offset: float  # The mean sample.
+    clipped: float  # Samples in flat runs at either extreme.
+    cancelled: float  # What the downmix loses, beyond what it would of unrelated channels.
+    bandwidth: float  # Hz.
+    centroid: float  # The spectrum's mean frequency, in octaves.
+    spread: float  # The standard deviation of energy in time.
+
+
+def measure(recording: Recording, *, first_channel: bool = False) -> tuple[Measures, Array]:
+    """Return a recording's measures, and its shape: when its energy reaches each of SHAPE_POINTS shares.
+
+    The shape counts from the energy's centre, so gain, added silence and resampling leave it alone.
+    """
+    rate = recording.rate
+    channels = to_float(recording.samples[:, :1] if first_channel else recording.samples).T
+    mono = channels[0] if len(channels) == 1 else sum(channels[1:], channels[0]) / np.float32(len(channels))
+    offset = float(mono.mean())
+    mono = mono - np.float32(offset)
+    block = _PARTS * round(STEP * rate / _PARTS)
+    whole = mono[: len(mono) // block * block] if len(mono) >= block else np.resize(mono, block)
+    parts = whole.reshape(-1, block // _PARTS)
+    energy = np.einsum("ij,ij->i", parts, parts).astype(np.float64) + _TINY
+    power, step = np.einsum("ij->i", energy.reshape(-1, _PARTS)) / block, block / rate
+    shape, spread = _shape(energy, step / _PARTS)
+    sound = _sound(power)
+    found = np.flatnonzero(sound)
+    level = float(power[sound].mean())
+    noise, bandwidth, centroid = _spectral(mono, rate)
+    measures = Measures(
+        rate=rate,
+        seconds=len(mono) / rate,
+        sounding=len(found) * step,
+        lead=found[0] * step,
+        tail=(len(power) - 1 - found[-1]) * step,
+        gap=(np.diff(found).max(initial=1) - 1) * step,
+        first=_decibels(float(mono[:block].var()) / level),
+        last=_decibels(float(mono[-block:].var()) / level),
+        opening=_decibels(power[:_NEAR].max() / level),
+        closing=_decibels(power[-_NEAR:].max() / level),
+        snr=min(_decibels(level / noise), 99.0),
+        loudness=max(loudness(mono, rate), -70.0),
+        offset=offset,
+        clipped=max(map(_clipped, channels)),
+        cancelled=cancellation(channels),
+        bandwidth=bandwidth,
+        centroid=centroid,
+        spread=spread,
+    )
+    return measures, shape
+
+
+def cancellation(channels: Array) -> float:
+    """Return the dB by which the sum of [channels, samples] is weaker than if they were unrelated."""
+    if len(channels) == 1:
+        return 0.0
+    apart = sum(float(channel.var()) for channel in channels)
+    return min(_decibels(apart / (float(sum(channels[1:], channels[0]).var()) + _TINY)), 99.0)
+
+
+def _decibels(ratio: float) -> float:
+    return 10 * math.log10(ratio + _TINY)
+
+
+def _shape(energy: Array, step: float) -> tuple[Array, float]:
+    shares = energy / energy.sum()
+    ends = np.arange(1, len(shares) + 1) * step
+    ends -= (shares * ends).sum()
+    return np.interp(_QUANTILES, np.cumsum(shares), ends).astype(np.float32), math.sqrt((shares * ends**2).sum())
+
+
+def _sound(power: Array) -> Array:
+    """Say which blocks are sound. At least one is."""
+    ordered = np.sort(power)
+    top = ordered[-1 - min(len(power) // 20, 10)]
+    floor = ordered[len(power) // 20] * 10 ** (_OVER_FLOOR / 10)
+    loud = power >= np.clip(floor, top * 10 ** (-_SOUND_RANGE / 10), top * 10 ** (-_LEAST_RANGE / 10))
+    edges = np.flatnonzero(np.diff(loud, prepend=False, append=False))
+    lengths = np.diff(edges)[::2]
+    if lengths.max() >= _CLICK:
+        loud[loud] = np.repeat(lengths >= _CLICK, lengths)
+    return loud
+
+
+def _clipped(samples: Array) -> int:
+    count = 0
+    high, low = min(0.9995 * samples.max(), 0.995), max(0.9995 * samples.min(), -0.995)
+    for extreme in (samples >= high if high > 0.005 else None, samples <= low if low < -0.005 else None):
+        if extreme is not None:
+            count += int(np.count_nonzero(extreme[1:] & extreme[:-1]))
+    return count
+
+
+@functools.lru_cache(maxsize=16)
+def _analysis(rate: int) -> tuple[Transform, int, Array]:
+    """Return the power spectrogram of frames of about 25 ms, their size, and the first bin of each band."""
+    size = min(max(2 ** round(math.log2(rate * 0.025)), 256), 4096)
+    spec = MelSpec(n_fft=size, hop_length=size, win_length=size, n_mels=1, fmax=None, padding=None, power=2, epsilon=0)
+    starts = np.ceil((np.arange(3, _BANDS) / _BANDS) ** 2 * size / 2).astype(int)
+    return Transform(spec, rate, "linear"), size, np.concatenate([[1], starts])
+
+
+def _spectral(mono: Array, rate: int) -> tuple[float, float, float]:
+    """Return the power of the steady noise, the highest frequency with any sound, and the centroid."""
+    transform, size, starts = _analysis(rate)
+    frames = transform(mono if len(mono) >= size else np.pad(mono, (0, size - len(mono))))
+    bands = np.add.reduceat(frames, starts, axis=1) * (16 / (3 * size * size))  # They sum to the mean square.
+    totals = bands.sum(1)
+    # Speech leaves each band alone now and then, even with no pause. Digital silence says nothing of the noise.
+    live = bands[totals >= min(1e-10, totals.max())]
+    rank = len(live) // 25
+    noise = 2 * float(np.partition(live, rank, axis=0)[rank].sum()) + _TINY
+    spectrum = frames.sum(0, dtype=np.float64) + _TINY
+    hertz = np.arange(len(spectrum)) * rate / size
+    centroid = float(np.average(np.log2(hertz[1:]), weights=spectrum[1:]))
+    return noise, _bandwidth(spectrum, hertz), centroid
+
+
+def _bandwidth(spectrum: Array, hertz: Array) -> float:
+    """Return where the spectrum ends: where it falls off a cliff, or fades under what speech ever does."""
+    levels = 10 * np.log10(np.maximum.accumulate(spectrum[::-1])[::-1] / spectrum.max())
+    faded = levels < -65 - 15 * np.log2(np.maximum(hertz / 8000, 1))
+    width = round(600 / hertz[1])
+    fallen = np.zeros(len(levels), bool)
+    fallen[width:] = (levels[:-width] - levels[width:] > 25) & (levels[width:] < -50) & (hertz[width:] > 2500)
+    return float(hertz[np.argmax(faded | fallen)] if (faded | fallen).any() else hertz[-1])

@@ -1,0 +1,40 @@
+"""Recordings in a corpus's folder that no row uses."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from melmill.corpora.corpus import orphan
+from melmill.corpora.tree import Tree, audio_stem, fold
+from melmill.errors import Kind, Problem
+from melmill.utterance import Embedded, Utterance
+
+_NOT_SAID = (Kind.MISSING_AUDIO, Kind.DUPLICATE_ID)
+
+
+def orphan_audio(root: Path, utterances: list[Utterance], problems: list[Problem]) -> Iterator[Problem]:
+    """Yield a warning for each, unless its row has a Problem already or it is another copy of a listed recording."""
+    used: dict[str, set[str]] = {}  # Each folder's stems.
+    for utterance in utterances:
+        if not isinstance(utterance.audio, Embedded):
+            folder, name = os.path.split(utterance.audio)
+            used.setdefault(folder, set()).add(_take(name))
+    real: dict[str, set[str]] = {}
+    for folder, stems in used.items():
+        real.setdefault(os.path.realpath(folder), set()).update(stems)
+    anywhere = set().union(*used.values())
+    reported = {_take(p.id.rpartition("/")[2]) for p in problems if p.id and p.kind not in _NOT_SAID}
+    reported -= {_take(u.id.rpartition("/")[2]) for u in utterances}
+    tree = Tree(Path(os.path.abspath(root)))  # noqa: PTH100
+    # A table that is given by name may be one of many, so only the folders that it uses are searched.
+    for place in tree.folders if root.is_dir() else [tree[Path(folder)] for folder in real]:
+        known = real.get(os.path.realpath(place.path), anywhere)
+        for name in sorted(place.audio.values()):
+            if (stem := _take(name)) not in known and stem not in reported:
+                yield orphan(place.path / name)
+
+
+def _take(name: str) -> str:
+    """VCTK's two microphones record one utterance."""
+    return re.sub(r"_mic\d$", "", fold(audio_stem(name)))

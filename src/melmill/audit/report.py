@@ -1,0 +1,138 @@
+"""Checking a corpus, and leaving out what the check warns of."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from melmill.audit.clips import Finding
+from melmill.audit.duplicates import duplicate_audio
+from melmill.audit.judges import JUDGES
+from melmill.audit.mismatches import mismatches
+from melmill.audit.orphans import orphan_audio
+from melmill.audit.survey import Survey, Tick, survey
+from melmill.audit.symbols import rare_symbol
+from melmill.audit.thresholds import Thresholds
+from melmill.errors import Kind, Problem, UsageError
+from melmill.recipe import Recipe
+from melmill.utterance import Utterance
+
+Rows = Iterable[Utterance | Problem]
+
+# The warnings about usable utterances, by the harm that they do to a model.
+WARNINGS = (
+    Kind.MISMATCH,
+    Kind.TOO_MANY_TOKENS,
+    *JUDGES,
+    Kind.DUPLICATE_AUDIO,
+    Kind.UNKNOWN_WORD,
+    Kind.RARE_SYMBOL,
+    Kind.RESCALED,
+)
+
+_DEFAULTS = Thresholds()
+
+
+@dataclass
+class Report:
+    """`findings` are worst first: errors in the corpus's order, then each kind of warning by its score."""
+
+    survey: Survey
+    findings: list[Finding]
+    recipe: Recipe
+    thresholds: Thresholds
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [finding.problem for finding in self.findings]
+
+    @property
+    def utterances(self) -> int:
+        """How many are usable."""
+        return len(self.survey.clips)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.survey.clips["seconds"].sum())
+
+    @property
+    def speakers(self) -> dict[str, float]:
+        """Each speaker's seconds, most first."""
+        clips, seconds = self.survey.clips, dict[str, float]()
+        for group in clips.voices:
+            name = clips.utterances[group[0]].speaker
+            seconds[name] = seconds.get(name, 0.0) + float(clips["seconds"][group].sum())
+        return dict(sorted(seconds.items(), key=lambda pair: -pair[1]))
+
+
+def check(
+    rows: Rows,
+    recipe: Recipe,
+    *,
+    root: Path | None = None,
+    thresholds: Thresholds = _DEFAULTS,
+    workers: int | None = None,
+    align: bool = False,
+    tick: Tick = lambda rows: None,
+) -> Report:
+    """Check rows with distinct ids. Audio that they do not use is looked for in the corpus at `root`."""
+    seen = survey(rows, recipe, workers, tick)
+    clips = seen.clips
+    problems = list(seen.problems)
+    if root:
+        problems += orphan_audio(root, clips.utterances + seen.unusable, seen.problems)
+    if align and len(clips):
+        problems += mismatches(clips.utterances, recipe, workers)
+    positions = {utterance.id: position for position, utterance in enumerate(clips.utterances)}
+    findings = [Finding(p, positions.get(p.id or "") if _is_kept(p) else None, 0.0) for p in problems]
+    if len(clips):
+        findings += (finding for judge in JUDGES.values() for finding in judge(clips, thresholds, recipe))
+        findings += [*duplicate_audio(clips), *rare_symbol(seen, thresholds, recipe)]
+    findings = [finding._replace(problem=_printable(finding.problem)) for finding in sorted(findings, key=_badness)]
+    return Report(seen, findings, recipe, thresholds)
+
+
+def excludable(names: Iterable[str]) -> set[Kind]:
+    """Return the kinds of these names, which may be lists with commas, or say which names there are."""
+    wanted = {name.strip().lower().replace("_", "-") for listed in names for name in listed.split(",")} - {""}
+    if unknown := wanted - {*WARNINGS, Kind.ORPHAN_AUDIO}:
+        raise UsageError(f"{min(unknown)!r} is no warning that can be excluded. Use any of: {', '.join(WARNINGS)}.")
+    return set(map(Kind, wanted))
+
+
+def screen(
+    rows: Rows,
+    recipe: Recipe,
+    kinds: Collection[Kind],
+    *,
+    thresholds: Thresholds = _DEFAULTS,
+    workers: int | None = None,
+    tick: Tick = lambda rows: None,
+) -> list[Utterance | Problem]:
+    """Return the rows, with an error in place of each utterance that `check` warns of as one of `kinds`."""
+    rows = list(rows)  # A clip is judged against its speaker's others, so all are measured first.
+    excluded: dict[str | None, Problem] = {}
+    report = check(rows, recipe, thresholds=thresholds, workers=workers, align=Kind.MISMATCH in kinds, tick=tick)
+    for problem, clip, _ in report.findings:
+        if clip is not None and problem.kind in kinds:
+            excluded.setdefault(problem.id, msgspec.structs.replace(problem, severity="error"))
+    rows = [row for row in rows if isinstance(row, Utterance) or not (row.id in excluded and _is_kept(row))]
+    return [excluded.get(row.id, row) if isinstance(row, Utterance) else row for row in rows]
+
+
+def _printable(problem: Problem) -> Problem:
+    """A file's name may hold bytes that are no text."""
+    path, message = (t and t.encode(errors="backslashreplace").decode() for t in (problem.path, problem.message))
+    return msgspec.structs.replace(problem, path=path, message=message)
+
+
+def _is_kept(problem: Problem) -> bool:
+    return problem.severity == "warning" and problem.kind != Kind.ORPHAN_AUDIO
+
+
+def _badness(finding: Finding) -> tuple[int, float]:
+    kind = finding.problem.kind
+    if finding.problem.severity == "error":
+        return -1, 0.0
+    return WARNINGS.index(kind) if kind in WARNINGS else len(WARNINGS), -finding.score

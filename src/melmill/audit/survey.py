@@ -1,0 +1,129 @@
+"""One pass over a corpus's audio, on threads: the checks of `prepare`, and the measures that `check` adds."""
+
+import collections
+import functools
+import itertools
+import os
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from melmill.audio.condition import to_float
+from melmill.audio.decode import decode
+from melmill.audit.clips import Clips
+from melmill.audit.judges import CANCELLED
+from melmill.audit.measures import SHAPE_POINTS, Measures, cancellation, measure
+from melmill.build.intake import length_problem, take
+from melmill.errors import Kind, Problem
+from melmill.fields import Array
+from melmill.ordered import ordered_map
+from melmill.recipe import Recipe
+from melmill.store.records import Transcript
+from melmill.text.spelling import LETTERS, PHONES
+from melmill.text.tokenizer import Tokenizer
+from melmill.utterance import Utterance
+
+Tick = Callable[[int], None]  # Told of rows as they are done.
+
+_CHUNK = 16  # Rows in a thread's task.
+_PAUSES = ("sil", "sp", "pau", "ap", "ssil", "h#", "<sp>", "<ap>")
+_SYLLABIC = {"CJK": 3.0, "HANGUL": 2.5, "HIRAGANA": 1.7, "KATAKANA": 1.7}  # Letters that one character stands for.
+
+
+class _Seen(NamedTuple):
+    utterance: Utterance
+    measures: Measures
+    shape: Array
+    letters: float
+    longest_phone: float
+    symbols: list[str]
+
+
+_Outcome = tuple[_Seen | Utterance | None, list[Problem]]
+
+
+@dataclass
+class Survey:
+    """`symbols` has each clip's distinct symbols. `unusable` are the utterances that have an error in `problems`."""
+
+    clips: Clips
+    vocabulary: list[str]  # What the tokenizer holds before it has learnt anything.
+    problems: list[Problem] = field(default_factory=list)
+    unusable: list[Utterance] = field(default_factory=list)
+    symbols: list[tuple[str, ...]] = field(default_factory=list)
+    symbol_counts: collections.Counter[str] = field(default_factory=collections.Counter)
+
+
+def survey(rows: Iterable[Utterance | Problem], recipe: Recipe, workers: int | None, tick: Tick) -> Survey:
+    """Decode and measure every utterance. The result does not depend on the number of workers."""
+    numbers, shapes = bytearray(), bytearray()
+    tokenizer, threads, remaining = Tokenizer(recipe.text), workers or os.cpu_count() or 1, iter(rows)
+    result = Survey(Clips([], *[np.zeros(0)] * 4), list(tokenizer.vocabulary))
+
+    def inspect(chunk: list[Utterance | Problem]) -> list[_Outcome]:
+        return [_inspect(row, recipe, tokenizer) for row in chunk]
+
+    chunks = iter(lambda: list(itertools.islice(remaining, _CHUNK)), [])
+    with closing(ordered_map(inspect, chunks, threads=threads if threads > 1 else 0, ahead=2 * threads)) as results:
+        for seen, problems in itertools.chain.from_iterable(results):
+            result.problems += problems
+            if isinstance(seen, _Seen):
+                result.clips.utterances.append(seen.utterance)
+                numbers += np.array([seen.letters, seen.longest_phone, *seen.measures], np.float64).data
+                shapes += seen.shape.data
+                result.symbols.append(tuple(map(sys.intern, set(seen.symbols))))
+                result.symbol_counts.update(seen.symbols)
+            elif seen:
+                result.unusable.append(seen)
+            tick(1)
+    table = np.frombuffer(numbers, np.float64).reshape(-1, 2 + len(Measures._fields))
+    points = np.frombuffer(shapes, np.float32).reshape(-1, SHAPE_POINTS)
+    result.clips = Clips(result.clips.utterances, table[:, 2:], points, table[:, 0], table[:, 1])
+    return result
+
+
+def _inspect(row: Utterance | Problem, recipe: Recipe, tokenizer: Tokenizer) -> _Outcome:
+    if isinstance(row, Problem):
+        return None, [row]
+    taken = take(row, recipe, tokenizer)
+    if isinstance(taken, Problem):
+        return row, [taken, *_cancelled(row, recipe)] if taken.kind == Kind.SILENT_AUDIO else [taken]
+    transcript, variants = taken.transcript, taken.transcript.variants or []
+    tokens = tokenizer.count(len(transcript.symbols) - min(variants.count(LETTERS), variants.count(PHONES)))
+    length = length_problem(row, len(taken.audio.samples), tokens, recipe)
+    if length and length.severity == "error":
+        return row, [length]
+    measures, shape = measure(taken.recording, first_channel=recipe.audio.channels == "first")
+    letters = len(transcript.symbols) if recipe.text.frontend == "phones" else sum(map(_letters, row.text))
+    seen = _Seen(row, measures, shape, letters, _longest_phone(transcript, recipe), transcript.symbols)
+    return seen, [*taken.warnings, *filter(None, [length])]
+
+
+def _cancelled(utterance: Utterance, recipe: Recipe) -> list[Problem]:
+    """Channels that cancel wholly leave nothing to measure."""
+    lost = cancellation(to_float(decode(utterance, max_seconds=recipe.audio.max_seconds).samples).T)
+    return [utterance.problem(Kind.CHANNEL_CANCELLATION, CANCELLED.format(lost), "warning")] if lost > 20 else []
+
+
+@functools.cache
+def _letters(character: str) -> float:
+    """Return how long a character takes to say, in letters."""
+    if character.isdigit():
+        return 4.0
+    if unicodedata.category(character) not in ("Lu", "Ll", "Lt", "Lo", "Mc"):
+        return 0.0
+    name = unicodedata.name(character, " ").split(" ")
+    return 1.0 if name[0] == "HANGUL" and name[1] != "SYLLABLE" else _SYLLABIC.get(name[0], 1.0)
+
+
+def _longest_phone(transcript: Transcript, recipe: Recipe) -> float:
+    if transcript.ends is None:
+        return 0.0
+    lengths = zip(transcript.symbols, np.diff(transcript.ends, prepend=0).tolist(), strict=True)
+    pauses = (*_PAUSES, recipe.durations.silence.lower())
+    return max((length for symbol, length in lengths if symbol.lower() not in pauses), default=0.0)

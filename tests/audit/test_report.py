@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from msgspec.structs import replace
+
+from melmill import MelmillError, Utterance, corpora, load_recipe
+from melmill.audit.report import check
+from melmill.audit.thresholds import load_thresholds
+from tests.audit.faults import KINDS, plant
+
+RECIPE = load_recipe("hifigan")
+AT_16K = load_recipe("hifigan", {"audio.sample_rate": 16_000})
+AT_8K = load_recipe("hifigan", {"audio.sample_rate": 8000, "mel.fmax": 4000})
+
+
+def found(rows, recipe=RECIPE, **options):
+    return {(problem.kind, problem.id) for problem in check(rows, recipe, **options).problems}
+
+
+def rewritten(row, folder, change, rate=22_050, suffix="wav", **fields):
+    path = folder / f"{len(list(folder.iterdir()))}.{suffix}"
+    soundfile.write(path, change(soundfile.read(row.audio)[0]), rate)
+    return replace(row, audio=path, **fields)
+
+
+@pytest.mark.parametrize(("corpus", "recipe"), [("russian", AT_16K), ("prompts", AT_8K)])
+def test_planted_faults_are_found_and_untouched_clips_are_left_alone(request, tmp_path, corpus, recipe):
+    rows, planted = plant(request.getfixturevalue(corpus), tmp_path, each=20, seed=1)
+    flagged = found(rows, recipe)
+    untouched = {row.id for row in rows}.difference(*planted.values())
+    shares = {kind: np.mean([(kind, id) in flagged for id in ids]) for kind, ids in planted.items()}
+
+    assert {kind: share for kind, share in shares.items() if share < 0.95} == {}
+    assert len(untouched & {id for _, id in flagged}) < 0.03 * len(untouched)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_among_eight_clips_one_fault_is_found_and_nothing_else(lj, tmp_path, kind):
+    rows, planted = plant(lj, tmp_path, each=1, kinds=[kind], seed=3)
+    flagged = found(rows)
+
+    assert {id for _, id in flagged} == planted[kind] and (kind, *planted[kind]) in flagged
+
+
+@pytest.mark.parametrize(("rate", "suffix"), [(22_050, "wav"), (44_100, "flac"), (48_000, "mp3")])
+def test_clean_clips_have_no_problem_at_any_rate(lj, tmp_path, rate, suffix):
+    rows = [rewritten(row, tmp_path, lambda x: soxr.resample(x, 22_050, rate), rate, suffix) for row in lj]
+
+    assert found(rows) == set()
+    assert found(rows[:1]) == set()
+
+
+def test_each_speaker_is_judged_against_their_own_clips(lj, tmp_path):
+    quiet = [rewritten(row, tmp_path, lambda x: x[::-1] / 6, id=f"q{n}", speaker="ben") for n, row in enumerate(lj)]
+    rows = [*lj, *quiet[:-1], replace(quiet[-1], speaker="")]
+
+    assert {id for kind, id in found(rows) if kind == "loudness"} == {"q7"}
+
+
+def test_a_whole_corpus_under_fmax_gets_one_warning(prompts):
+    [problem] = [p for p in check(prompts[:40], RECIPE).problems if p.kind == "low-bandwidth"]
+
+    assert problem.id is None and "mel.fmax" in problem.message
+
+
+def test_what_the_recipe_repairs_is_not_warned_of(lj, tmp_path):
+    changes = [lambda x: np.pad(x, 44_100), lambda x: x / 10, lambda x: np.stack([x, -0.7 * x], 1)]
+    rows = [rewritten(row, tmp_path, change) for row, change in zip(lj, changes, strict=False)] + lj[3:]
+    repairing = load_recipe("hifigan", {"audio.trim_db": 40, "audio.loudness": -30, "audio.channels": "first"})
+
+    assert {kind for kind, _ in found(rows)} >= {"long-silence", "loudness", "channel-cancellation"}
+    assert found(rows, repairing) == set()
+
+
+def test_a_copy_is_found_in_another_format_and_rate_and_another_tone_is_no_copy(lj, tmp_path):
+    copy = rewritten(lj[0], tmp_path, lambda x: soxr.resample(x, 22_050, 48_000), 48_000, "mp3", id="copy")
+    time = np.arange(22_050) / 22_050
+    tones = [rewritten(lj[1], tmp_path, lambda x, f=f: np.sin(f * time) / 2, id=f"t{f}") for f in (1300, 1400)]
+
+    assert {id for kind, id in found([*lj, copy, *tones]) if kind == "duplicate-audio"} == {"copy"}
+
+
+def test_minutes_of_audio_for_one_sentence_are_flagged_even_alone(lj, tmp_path):
+    """Pitfall 22."""
+    row = rewritten(lj[0], tmp_path, lambda x: np.tile(x, 13), text="It was late.")
+
+    assert ("speaking-rate", row.id) in found([row])
+
+
+def test_a_phone_that_lasts_for_seconds_is_flagged(russian, tmp_path):
+    """Pitfall 22."""
+    lines = russian[0].alignment.read_text().splitlines()
+    (tmp_path / "a.lab").write_text("\n".join([*lines[:3], lines[30].rpartition(" ")[0] + " a", *lines[31:]]))
+    rows = [replace(russian[0], alignment=tmp_path / "a.lab"), *russian[1:6]]
+    [problem] = check(rows, load_recipe(AT_16K, {"text.frontend": "phones"})).problems
+
+    assert (problem.kind, problem.id) == ("speaking-rate", "ru_0001") and "phones lasts" in problem.message
+
+
+def test_all_missing_and_all_unlisted_audio_is_reported_beforehand(lj, tmp_path):
+    """Pitfall 5."""
+    for name in ("wavs/a", "wavs/b", "wavs/c", "wavs/d", "other/e", "copies/a"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.wav").symlink_to(lj[1].audio)
+    (tmp_path / "metadata.csv").write_text(f"a|{lj[1].text}\nx|Gone.\ny|Gone too.\nb|\n")
+
+    assert found(corpora.read(tmp_path), root=tmp_path) == {
+        ("empty-text", "b"),
+        *(("missing-audio", id) for id in "xy"),
+        *(("orphan-audio", id) for id in "cde"),
+    }
+
+
+def test_the_result_does_not_depend_on_workers(russian, tmp_path):
+    rows, _ = plant(russian[:40], tmp_path, each=1)
+
+    assert check(rows, AT_16K, workers=1).problems == check(rows, AT_16K, workers=3).problems
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rate", [1000, 8000, 192_000])
+def test_odd_sounds_are_measured_without_a_numerical_warning(tmp_path, rate):
+    click = np.zeros(rate)
+    click[-1] = 1
+    sounds = [click, click[::-1], np.sign(np.sin(np.arange(rate))), np.arange(rate // 40) / rate, 0.5 + click / 100]
+    for n, sound in enumerate(sounds):
+        soundfile.write(tmp_path / f"{n}.wav", sound, rate)
+    report = check([Utterance(str(n), tmp_path / f"{n}.wav", "...") for n in range(len(sounds))], RECIPE)
+
+    assert report.utterances == len(sounds) and np.isfinite(report.survey.clips.values).all()
+
+
+def test_a_threshold_moves_its_warning(lj):
+    assert found(lj, thresholds=load_thresholds({"inner-silence": "0.46"})) == {("long-silence", "LJ001-0001")}
+    for wrong in ({"silence": 1}, {"snr_db": "nan"}, {"rate_ratio": 0}):
+        with pytest.raises(MelmillError, match="threshold"):
+            load_thresholds(wrong)
