@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from melmill.cli import options, terminal
-from melmill.recipe import builtin_recipes, load_recipe
 
 
 @click.command("prepare")
@@ -16,7 +15,9 @@ from melmill.recipe import builtin_recipes, load_recipe
 @options.overrides
 @options.format
 @options.encoding
-@click.option("--alignments", metavar="DIR", help="TextGrid or label files, whose phones become the tokens.")
+@options.alignments
+@click.option("--exclude", multiple=True, metavar="KIND,...", help="Leave out what `melmill check` warns of.")
+@options.thresholds
 @options.workers
 @click.option("--strict", is_flag=True, help="Write no store if any utterance cannot be used.")
 @click.option("--engine", type=click.Choice(["local", "ray"]), default="local", show_default=True)
@@ -28,6 +29,8 @@ def command(
     format: str | None,
     encoding: str | None,
     alignments: str | None,
+    exclude: tuple[str, ...],
+    thresholds: dict[str, str],
     workers: int | None,
     strict: bool,
     engine: str,
@@ -40,21 +43,25 @@ def command(
     Example:
       melmill prepare LJSpeech-1.1 lj.mill --recipe vits --set pitch.enabled=true
     """
-    from melmill.build.job import RefusedError, build_store, require_phones
+    from melmill.build.job import RefusedError, build_store
     from melmill.build.sources import read_rows
 
     started = time.perf_counter()
-    if alignments is not None and recipe in builtin_recipes() and "text.frontend" not in overrides:
-        terminal.note("The tokens are the alignments' phones (text.frontend=phones).")
-        overrides = {**overrides, "text.frontend": "phones"}
-    settings = load_recipe(recipe, overrides)
-    if alignments is not None:
-        require_phones(settings)
+    settings = options.recipe_for(recipe, overrides, alignments)
     rows = read_rows(corpus, format=format, encoding=encoding, alignments=alignments)
 
     def count() -> int:
         return sum(1 for _ in read_rows(corpus, format=format, encoding=encoding, alignments=None))
 
+    if exclude:
+        from melmill.audit.report import excludable, screen
+        from melmill.audit.thresholds import load_thresholds
+
+        kinds, limits = excludable(exclude), load_thresholds(thresholds)
+        with terminal.progress("Checking", count) as tick:
+            rows = iter(screen(rows, settings, kinds, thresholds=limits, workers=workers, tick=tick))
+    elif thresholds:
+        raise click.UsageError("--threshold does nothing without --exclude. Name the kinds to leave out.")
     try:
         with terminal.progress("Preparing", count) as tick:
             made = build_store(rows, corpus, store, settings, workers=workers, engine=engine, strict=strict, tick=tick)

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 # Each target is the module of its name in this package, with a function `write(output: folder.Output) -> None`.
 TARGETS = {
+    "audiofolder": "a Hugging Face audio folder",
     "diffsinger": "a raw DiffSinger folder",
+    "lhotse": "lhotse's manifests, with the audio",
     "ljspeech": "an LJSpeech folder",
     "nii": "the source and target records of NII's Tacotron",
     "parakeet": "the preprocessed folder of Parakeet's Deep Voice 3",
