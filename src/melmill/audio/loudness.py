@@ -13,7 +13,10 @@ _OFFSET, _ABSOLUTE_GATE, _RELATIVE_GATE = -0.691, -70.0, -10.0
 
 
 def loudness(samples: Array, rate: int) -> float:
-    """Return LUFS, or -inf if no block reaches the absolute gate. A clip under 400 ms is one block."""
+    """Return LUFS, or -inf if no block reaches the absolute gate. A last, partial block is not counted.
+
+    A clip under 400 ms is one block.
+    """
     step = min(round(rate / 10), max(len(samples) // _STEPS_PER_BLOCK, 1))
     powers = _weighted_powers(np.array(to_float(samples)), step, _k_weighting(rate))
     if len(powers) < _STEPS_PER_BLOCK:

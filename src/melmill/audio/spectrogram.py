@@ -84,7 +84,8 @@ class Transform:
         step = _PLAIN_SAMPLES // max(self._spec.n_fft, self._spec.hop_length)
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
-            spectrum = plain.stft(clip, self._spec, first + start, len(part))
+            with np.errstate(invalid="ignore"):
+                spectrum = plain.stft(clip, self._spec, first + start, len(part))
             require_finite(np.abs(spectrum[:, 0]).max() < 1e14)
             part[:] = plain.features(spectrum, self._spec, self._filters, self._feature)
 

@@ -28,7 +28,7 @@ def pitch(audio: ArrayLike, recipe: RecipeLike = DEFAULT) -> Array:
     spec, rate, hop = recipe.pitch, recipe.audio.sample_rate, recipe.mel.hop_length
     clip = as_clip(audio, min_samples(recipe.mel))
     lowest, highest = float(clip.min()), float(clip.max())
-    require_finite(highest - lowest < 1e12)
+    require_finite(abs(highest) + abs(lowest) < 1e12)
     tables = candidates.make_tables(spec, rate, hop, first_center(recipe.mel))
     rows = candidates.find(tables, clip, frame_count(len(clip), recipe.mel))
     mean = _mean(clip)

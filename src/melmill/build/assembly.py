@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -81,7 +82,7 @@ class Assembly:
         return kept
 
     def _index_row(self, utterance: Utterance, row: Row) -> tuple[int, ...]:
-        values = row._asdict() | {"key": key_of(row.id), "shard": len(self._rows), "line": utterance.line or 0}
+        values: dict[str, Any] = row._asdict() | {"key": key_of(row.id), "shard": len(self._rows), "line": utterance.line or 0}
         for column, numbers in self._names.items():
             values[column] = numbers.setdefault(values[column], len(numbers))
         return tuple(values[name] for name in ROW.names or ())

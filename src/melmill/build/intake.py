@@ -105,4 +105,4 @@ def _timed(
     """Return the symbols, and their ends in the stored audio. One that is trimmed away stays, and takes no time."""
     symbols, ends = tile(intervals, len(recording.samples) / recording.rate, recipe.durations)
     seconds = len(audio.samples) / recipe.audio.sample_rate
-    return symbols, np.clip(np.array(ends) + audio.shift, 0, seconds).tolist()
+    return symbols, [*np.clip(np.array(ends[:-1]) + audio.shift, 0, seconds).tolist(), seconds]

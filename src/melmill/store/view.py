@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, overload
 
 import numpy as np
@@ -51,9 +51,9 @@ class Store:
         return isinstance(id, str) and self._find(id) is not None
 
     @overload
-    def __getitem__(self, key: int | str) -> Item: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, key: slice | list[int] | list[str] | Array) -> "Store": ...
     @overload
-    def __getitem__(self, key: slice | Sequence[int] | Sequence[str] | Array) -> "Store": ...
+    def __getitem__(self, key: int | str) -> Item: ...
     def __getitem__(self, key: Any) -> "Item | Store":
         """An id or a position gives an Item. A slice, a mask, or a list of ids or positions gives a view."""
         if isinstance(key, str):

@@ -1,0 +1,45 @@
+# Each target does its own set-up, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+CORPORA := festvox-ru asterisk-core-sounds-en asterisk-core-sounds-en-wav pocketsphinx-testdata
+CORPUS ?= data/festvox-ru/usr/share/festival/voices/russian/msu_ru_nsh_clunits
+
+.PHONY: demo test lint data bench
+
+demo: .venv/core
+	$(BIN)/melmill demo
+
+test: .venv/dev data
+	$(BIN)/pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The variables that are unset pin OpenBLAS to an older processor, which would slow the peers.
+bench: .venv/bench data
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed $(CORPUS) --chart docs/speed.png
+
+# Real speech from Debian's packages. Where they cannot be had, the tests that need them skip.
+data: $(CORPORA:%=data/%)
+
+data/%:
+	mkdir -p data
+	-cd data && (apt-get download $* || (apt-get update -qq && apt-get download $*)) \
+		&& dpkg -x $*_*.deb $*.part && mv $*.part $* && rm $*_*.deb
+
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q 'pip>=25.1'
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: .venv/core
+	$(BIN)/pip install -q -e '.[all]' --group test --group lint
+	touch $@
+
+.venv/bench: .venv/core
+	$(BIN)/pip install -q --group bench
+	touch $@
