@@ -6,6 +6,7 @@ import sys
 import time
 from datetime import timedelta
 
+import filelock
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -300,8 +301,8 @@ def test_a_window_fetches_each_shard_about_once_an_epoch(s3, large, monkeypatch)
 RANK = """
 import sys, melmill, numpy as np
 from tests.tones import tone
-loader = melmill.Loader(melmill.open(sys.argv[1]), ["audio"], batch_size=4, window=9, rank=int(sys.argv[2]), world_size=2)
-for batch in loader:
+store, rank = melmill.open(sys.argv[1]), int(sys.argv[2])
+for batch in melmill.Loader(store, ["audio"], batch_size=4, window=9, rank=rank, world_size=2):
     for id, audio, length in zip(batch["ids"], batch["audio"], batch["audio_lengths"]):
         assert np.array_equal(audio[:length] * 32768, tone(int(id[1:]))[:length])
     print(*batch["ids"], flush=True)
@@ -316,8 +317,6 @@ def test_two_ranks_share_one_cache_under_its_cap(s3, large, cache, monkeypatch):
 
     def measure(method, path):
         """Runs as each request arrives, while the other rank may be in the middle of a download."""
-        import filelock
-
         if (root := cache / "melmill-files").exists():
             with filelock.FileLock(root / "sizes.lock"):
                 held.append(sum(file.stat().st_size for file in root.iterdir()))

@@ -44,17 +44,17 @@ class Receipt(msgspec.Struct):
 
 
 class Filed(NamedTuple):
-    """A receipt and its own file. `reused` says that an earlier run wrote it."""
+    """A receipt and the name of its file. `reused` says that an earlier run wrote it."""
 
     receipt: Receipt
     name: str
-    file: File
     reused: bool
 
 
 def file_receipt(folder: Folder, name: str, receipt: Receipt) -> Filed:
     body = msgspec.msgpack.encode(receipt, order="deterministic")
-    return Filed(receipt, name, put(folder, name, xxhash.xxh3_64_digest(body) + body), reused=False)
+    put(folder, name, xxhash.xxh3_64_digest(body) + body)
+    return Filed(receipt, name, reused=False)
 
 
 def find_receipt(folder: Folder, name: str) -> Filed | None:
@@ -65,5 +65,5 @@ def find_receipt(folder: Folder, name: str) -> Filed | None:
             receipt = msgspec.msgpack.decode(data[8:], type=Receipt)
             parts = receipt.parts.values()
             if all(FILE_NAME.fullmatch(part.name) and folder.holds(part.name, part.file, name) for part in parts):
-                return Filed(receipt, name, File(len(data), xxhash.xxh3_64_hexdigest(data)), reused=True)
+                return Filed(receipt, name, reused=True)
     return None

@@ -19,7 +19,6 @@ from melmill.store import fingerprints
 from melmill.store.files import Folder
 from melmill.store.folder import describe
 from melmill.store.index import ENCODINGS
-from melmill.store.manifest import File
 from melmill.store.parts import JSON, PartWriter, part_writer
 from melmill.store.records import AUDIO_FIELDS, Transcript, decode_audio, encode_audio, encode_transcript
 from melmill.text.spelling import LETTERS, PHONES
@@ -112,7 +111,7 @@ def _store(job: Job, shard: Shard, stem: str, tick: Tick) -> Filed:
             tick(1)
     receipt.symbols = sorted(symbols)
     if not receipt.rows:  # A rerun tries all these again, so there is no work to keep.
-        return Filed(receipt, f"{stem}.receipt", File(0, ""), reused=False)
+        return Filed(receipt, f"{stem}.receipt", reused=False)
     return file_receipt(job.folder, f"{stem}.receipt", receipt)
 
 

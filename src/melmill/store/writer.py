@@ -22,12 +22,10 @@ _log = logging.getLogger("melmill")
 _LITTER = {".DS_Store", "Thumbs.db", "lost+found", LOCK}  # A folder with only these is empty.
 
 
-def put(folder: Folder, name: str, data: bytes) -> File:
+def put(folder: Folder, name: str, data: bytes) -> None:
     with folder.draft() as draft:
         draft.write_bytes(data)
-        file = describe(draft)
         folder.publish(draft, name)
-    return file
 
 
 class Writer:
