@@ -20,7 +20,7 @@ _PER_MOVE, _PER_SKIP = 1.0, 4.0  # Words that were not spoken are rushed through
 _PER_LOUD_PAUSE = 2.0
 _HELD_FRAMES, _HELD_WEIGHT = 20, 3.0  # Speech that the text lacks holds the path in one state.
 _BAD_THROUGHOUT = 4.0  # A single word has little time to add up in, so misfit on this scale counts double.
-MIN_EVIDENCE, _ALWAYS_ENOUGH = 100.0, 300.0
+MIN_EVIDENCE, _ALWAYS_ENOUGH = 110.0, 300.0
 _TIMES_USUAL = 2.75
 
 
