@@ -46,11 +46,11 @@ def kinds(page):
     return page.locator("#problems tbody tr:visible .kind").all_inner_texts()
 
 
-def test_the_page_has_totals_four_histograms_speakers_and_symbols(page, clips):
+def test_the_page_has_totals_four_histograms_speakers_and_symbols(page, lj):
     assert page.locator(".totals b").all_inner_texts()[::2] == ["8", "1", str(len(kinds(page)) - 1)]
     assert [chart.locator("rect").count() > 2 for chart in page.locator("svg").all()] == [True] * 4
     assert "0.014 h" in page.inner_text("#speakers")
-    assert "P 2" in page.inner_text("#symbols")
+    assert f"w {sum(row.text.count('w') for row in lj)} " in page.inner_text("#symbols")
 
 
 def test_problems_can_be_sorted_and_filtered(page):

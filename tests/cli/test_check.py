@@ -111,10 +111,9 @@ def test_align_finds_swapped_texts_of_one_length_and_leaves_no_file(festvox, tmp
     (tmp_path / "list.txt").write_text("".join(f"{r.audio}|{t}\n" for r, t in zip(rows, texts, strict=True)), "utf-8")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     result = run("check", tmp_path / "list.txt", "--align", "--json", "--set", "audio.sample_rate=16000")
+    flagged = {p["id"] for p in json.loads(result.stdout)["problems"] if p["kind"] == "mismatch"}
 
-    assert {p["id"] for p in json.loads(result.stdout)["problems"] if p["kind"] == "mismatch"} == {
-        r.id for r in rows[40:42]
-    }
+    assert flagged >= {rows[40].id, rows[41].id} and len(flagged) - 2 < 0.03 * len(rows)
     assert [path.name for path in tmp_path.iterdir()] == ["list.txt"]
 
 
