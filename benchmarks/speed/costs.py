@@ -67,8 +67,11 @@ def trainer(work, rounds):
     turns = round(0.05 * 10**6 / race({"step": partial(step, 10**6)}, 20)["step"])
     cached = with_torch.CachedMels(work.store, work.folder / "npy")
     sources = {"no loader": cached.plan, "melmill": work.loader(threads=2), "two-worker DataLoader": cached.loader(2)}
-    contenders = {name: lambda source=source: drain(step(turns) for _ in source) for name, source in sources.items()}
-    times = race(contenders, rounds, time.perf_counter)
+    times = {name: float("inf") for name in sources}
+    for _ in range(rounds):
+        for name, source in sources.items():
+            stamps = [time.perf_counter() for _ in source if not step(turns)]  # From the first step's end on.
+            times[name] = min(times[name], (stamps[-1] - stamps[0]) / (len(stamps) - 1))
     idle = times.pop("no loader")
     print("  a busy Python main thread is slowed by: " + ", ".join(f"{n} {t / idle - 1:.1%}" for n, t in times.items()))
     return ()

@@ -69,6 +69,14 @@ def test_nothing_usable_is_an_error(spoilt, tmp_path):
         melmill.prepare(spoilt, tmp_path / "store")
 
 
+def test_a_rerun_with_another_recipe_says_what_changes(tmp_path, caplog):
+    corpus = Tones(tmp_path / "corpus", 1)
+    melmill.prepare(corpus, tmp_path / "store", "vits")
+    melmill.prepare(corpus, tmp_path / "store")
+
+    assert "mel.fmax from 11025.0 to 8000.0; mel.epsilon from 1e-06 to 1e-09" in caplog.text
+
+
 def test_the_limit_on_length_can_be_raised(spoilt, tmp_path):
     assert "too-long" in melmill.prepare(
         spoilt, tmp_path / "store", melmill.load_recipe("hifigan", {"audio.max_seconds": 400})

@@ -106,9 +106,9 @@ def _find(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> None:
     while job < len(jobs):
         job, done = stage(jobs, job, done, tables.frames, PEAK + 1, staged, sources, targets)
         store(best, PEAK * LANES, _window(sources, tables, work))
-        fft.transform(tables.forward, work, upcoming(jobs, job, done, tables.frames))
+        fft.transform(tables.forward, work, upcoming(jobs, job, done, tables.frames), (0, 0))
         first = _fold_power(work, tables, spectrum)
-        fft.transform(tables.backward, spectrum, (0, 0))
+        fft.transform(tables.backward, spectrum, (0, 0), (0, 0))
         _unfold_lags(spectrum, first, tables, lags)
         _pick_peaks(lags, tables, best)
         unstage(best, PEAK + 1, targets)

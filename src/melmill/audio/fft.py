@@ -14,6 +14,8 @@ from melmill.audio.compiling import LANES, inlined
 from melmill.audio.lanes import QUAD, load, pointer, prefetch, shift, splat
 from melmill.fields import Array
 
+Span = tuple[int, int]  # A range of addresses.
+
 _LINE = 64  # Bytes in a cache line.
 _L1_POINTS = 16_384 // (4 * POINT)  # Half of the smallest first-level cache in use.
 _sweep2, _sweep3, _sweep4, _sweep5, _sweep8, _sweep16 = map(sweep, (2, 3, 4, 5, 8, 16))
@@ -115,17 +117,24 @@ def run_step(step: Any, work: Any, twiddles: Any) -> None:
 
 
 @inlined
-def transform(plan: Plan, work: Any, upcoming: tuple[int, int]) -> None:
+def _fetch(address: int, end: int) -> int:
+    while address < end:
+        prefetch(address)
+        address += _LINE
+    return address
+
+
+@inlined
+def transform(plan: Plan, work: Any, reads: Span, writes: Span) -> None:
     """Run the complex transform on the samples that lie in `work` at the plan's `quads`.
 
-    Meanwhile the memory bus is idle, so the addresses from `upcoming[0]` to `upcoming[1]` are fetched, a few at a time.
+    Meanwhile the memory bus is idle, so what the caller reads and writes next is fetched, a little with each step.
     """
-    address, end = upcoming
-    lines = (end - address) // (_LINE * len(plan.steps)) + 1
-    for step in range(len(plan.steps)):
-        for _ in range(lines if address < end else 0):
-            prefetch(address)
-            address += _LINE
+    steps = len(plan.steps)
+    read, write = reads[0], writes[0]
+    read_share, write_share = (reads[1] - read) // steps + 1, (writes[1] - write) // steps + 1
+    for step in range(steps):
+        read, write = _fetch(read, min(read + read_share, reads[1])), _fetch(write, min(write + write_share, writes[1]))
         run_step(shift(pointer(plan.steps), 6 * step), work, pointer(plan.twiddles))
 
 

@@ -110,7 +110,7 @@ def _sparse(filters: Doubles) -> Bank:
 def run(tables: Tables, jobs: Array) -> bool:
     """Compute the jobs' frames into their targets. Return False if they hold NaN, infinity or an absurd value."""
     size = tables.frames.size
-    memory = scratch(tables.plan.work + (size + size // 2 + QUAD + tables.width) * LANES)
+    memory = scratch(tables.plan.work + max(size, size // 2 + QUAD + tables.width) * LANES)
     return bool(_run(tables, jobs, memory, np.empty(2 * LANES, np.int64)))
 
 
@@ -119,17 +119,19 @@ def _run(tables: Tables, jobs: Array, memory: Array, addresses: Array) -> bool:
     work = aligned(memory)
     sizes = shift(work, tables.plan.work)
     bands = shift(sizes, (tables.frames.size // 2 + QUAD) * LANES)
-    staged = shift(bands, tables.width * LANES)
+    staged = sizes  # The samples are done with before the bins come, and one buffer takes less cache than two.
     sources, targets = pointer(addresses), shift(pointer(addresses), LANES)
-    for spare in range(tables.bins, tables.bins + QUAD - 1):  # A band's last weights are zeros that may reach here.
-        store(sizes, spare * LANES, splat(0))
     job, done, check = np.int64(0), np.int64(0), splat(0)
     while job < len(jobs):
         job, done = stage(jobs, job, done, tables.frames, tables.width, staged, sources, targets)
         _window(sources, pointer(tables.window), tables.plan, work)
-        fft.transform(tables.plan, work, upcoming(jobs, job, done, tables.frames))
+        rows = targets[0], targets[0] + 4 * LANES * tables.width
+        fft.transform(tables.plan, work, upcoming(jobs, job, done, tables.frames), rows)
         check = check + (load(work, 0) + load(work, LANES)) * splat(_HEADROOM) * splat(0)  # Bin 0 sums every sample.
-        _measure(work, tables, sizes)
+        if tables.root and not tables.power_floor:  # The usual case gets loops of its own, with constants for these.
+            _measure(work, tables, sizes, True, False)
+        else:
+            _measure(work, tables, sizes, tables.root, True)
         values = sizes
         if len(tables.bank.firsts):
             _filter(sizes, tables.bank, bands)
@@ -152,17 +154,27 @@ def _window(sources: Any, window: Any, plan: fft.Plan, work: Any) -> None:
 
 
 @inlined
-def _measure(work: Any, tables: Tables, sizes: Any) -> None:
+def _measure(work: Any, tables: Tables, sizes: Any, root: bool, floored: bool) -> None:
     """Give each bin its magnitude, or its power."""
     order, turns, points = pointer(tables.plan.order), pointer(tables.plan.turns), tables.frames.size // 2
     epsilon, floor = splat(tables.epsilon), splat(tables.power_floor)
-    for k in range(min(points // 2 + 1, tables.bins)):
+    paired = points + 1 - tables.bins  # From here on, a bin's mirror is wanted too.
+    for k in range(min(paired, tables.bins)):
+        re, im, _, _ = fft.untangle(work, order, turns, k, points)
+        store(sizes, k * LANES, _size(re, im, epsilon, floor, root, floored))
+    for k in range(paired, points // 2 + 1):
         re, im, mirror_re, mirror_im = fft.untangle(work, order, turns, k, points)
-        power = maximum(re * re + (im * im + epsilon), floor)
-        store(sizes, k * LANES, sqrt(power) if tables.root else power)
-        if points - k < tables.bins:
-            power = maximum(mirror_re * mirror_re + (mirror_im * mirror_im + epsilon), floor)
-            store(sizes, (points - k) * LANES, sqrt(power) if tables.root else power)
+        store(sizes, k * LANES, _size(re, im, epsilon, floor, root, floored))
+        store(sizes, (points - k) * LANES, _size(mirror_re, mirror_im, epsilon, floor, root, floored))
+    for spare in range(tables.bins, tables.bins + QUAD - 1):  # A band's last weights are zeros that may reach here.
+        store(sizes, spare * LANES, splat(0))
+
+
+@inlined
+def _size(re: Any, im: Any, epsilon: Any, floor: Any, root: bool, floored: bool) -> Any:
+    power = re * re + (im * im + epsilon)
+    power = maximum(power, floor) if floored else power
+    return sqrt(power) if root else power
 
 
 @inlined

@@ -1,6 +1,6 @@
 """From clips in memory to a block of frames, one for each lane, and from a block's values back to rows.
 
-Only the stretch that a block needs is copied: widened from PCM16, pre-emphasised, and padded at a clip's ends.
+A block's stretch of a clip is copied only if it must be widened from PCM16, pre-emphasised, or padded.
 A block that a clip leaves unfilled takes frames from the next clip.
 """
 
@@ -91,13 +91,16 @@ def stage(
         entry = shift(pointer(jobs), job * jobs.shape[1])
         run = min(LANES - lane if frames.hop <= frames.size else 1, entry[COUNT] - done)
         start, count = (entry[FIRST] + done) * frames.hop - frames.before, (run - 1) * frames.hop + frames.size
+        address = address_of(staged)
         if entry[NARROW]:
             scale = np.float32(1 / PCM_SCALE)
             _copy(pointer_at(entry[SOURCE], np.int16), entry[LENGTH], scale, start, count, frames, staged)
-        else:
+        elif frames.preemphasis or start < 0 or start + count > entry[LENGTH]:
             _copy(pointer_at(entry[SOURCE], np.float32), entry[LENGTH], np.float32(1), start, count, frames, staged)
+        else:
+            address = entry[SOURCE] + 4 * start
         for i in range(run):
-            sources[lane + i] = address_of(shift(staged, i * frames.hop))
+            sources[lane + i] = address + 4 * i * frames.hop
             targets[lane + i] = entry[TARGET] + 4 * row * (done + i)
         staged, lane, done = shift(staged, count), lane + run, done + run
         if done == entry[COUNT]:

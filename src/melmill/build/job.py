@@ -100,6 +100,7 @@ def build_store(
     shards = cut(rows, recipe)
     first = list(itertools.islice(shards, 1))  # A corpus that cannot be read at all leaves no folder behind.
     with writing(job.folder) as writer:
+        _note_changes(writer.previous, recipe)
         assembly, reused = Assembly(job, writer), []
         with contextlib.closing(ENGINES[engine](job, itertools.chain(first, shards), workers, tick)) as results:
             for shard, receipts in results:
@@ -118,6 +119,16 @@ def build_store(
 def _refuse_inside(folder: Folder, root: Path | None) -> None:
     if isinstance(folder, LocalFolder) and root and folder.root.resolve().is_relative_to(root.resolve()):
         raise UsageError(f"{folder} is inside the corpus {root}, which melmill never writes to. Name another folder.")
+
+
+def _note_changes(previous: Manifest | None, recipe: Recipe) -> None:
+    """A rerun that forgets its --recipe would otherwise change a store's values without a word."""
+    before = (previous.recipe if previous else recipe).settings()
+    changes = [
+        f"{key} from {before[key]} to {value}" for key, value in recipe.settings().items() if value != before[key]
+    ]
+    if changes:
+        _log.warning("This changes the store's recipe: %s.", "; ".join(changes))
 
 
 def _judge(assembly: Assembly, strict: bool) -> None:
