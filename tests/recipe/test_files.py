@@ -35,6 +35,7 @@ def test_a_file_starts_from_its_base_or_from_hifigan_and_overrides_come_last(tmp
         ({"mel.hop_length": 2000}, "Lower mel.hop_length"),
         ({"mel.n_mels": "many"}, "mel.n_mels cannot be 'many'"),
         ({"mel.mean": "nan"}, "finite"),
+        ({"text.lexicon": "C:\new\0.txt"}, "single quotes"),
         ({"text.frontend": "ipa"}, "espeak"),
         ({"audio.peak": 0.9, "audio.loudness": -23}, "Keep one"),
     ],

@@ -106,7 +106,9 @@ def _typed(table: Mapping[str, Any], folder: Path) -> dict[str, object]:
                 raise UsageError(f"{key!r} is not a recipe key.{hint} `melmill recipes hifigan` lists them all.")
             settings[key] = typed = _convert(key, value)
             if key in _FILE_KEYS and typed is not None:
-                settings[key] = str((folder / Path(typed).expanduser()).absolute())
+                if not typed.isprintable():
+                    raise UsageError(f"{key} cannot be {typed!r}. Give a path; in TOML, put it in single quotes.")
+                settings[key] = str((folder / os.path.expanduser(typed)).absolute())  # noqa: PTH111 (Path's raises.)
     return settings
 
 
