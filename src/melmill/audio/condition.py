@@ -87,7 +87,9 @@ def _downmix(samples: Array, spec: AudioSpec) -> Array:
 
 
 def _is_silent(samples: Array) -> bool:
-    return bool(np.ptp(to_float(np.array([samples.min(), samples.max()]))) <= SILENT_RANGE)
+    limit = SILENT_RANGE * (PCM_SCALE if samples.dtype == np.int16 else 1)
+    glance = samples[len(samples) // 2 :][:2048]  # Nearly always, this settles it.
+    return all(float(part.max()) - float(part.min()) <= limit for part in (glance, samples))
 
 
 def _apply_gain(samples: Array, spec: AudioSpec) -> Array:
