@@ -5,6 +5,7 @@ import hashlib
 import multiprocessing
 import random
 import shutil
+import signal
 import time
 
 import melmill
@@ -30,7 +31,7 @@ def state(store):
 
 
 def run(utterances, store, start, *, kill_after=None):
-    """Prepare a store in another process, on top of a copy of `start`. Return the seconds that it ran."""
+    """Prepare a store in another process, on top of a copy of `start`. Return its seconds, or None if killed."""
     shutil.rmtree(store, ignore_errors=True)
     if start:
         shutil.copytree(start, store)
@@ -40,7 +41,7 @@ def run(utterances, store, start, *, kill_after=None):
     process.join(kill_after)
     process.kill()
     process.join()
-    return time.perf_counter() - began
+    return None if process.exitcode == -signal.SIGKILL else time.perf_counter() - began
 
 
 def report(corpus, folder, kills):
@@ -55,7 +56,8 @@ def report(corpus, folder, kills):
     moments, equal, outcomes = random.Random(0), 0, collections.Counter()
     for kill in range(kills):
         start, seconds, states, undisturbed = cases[kill % 2]
-        run(utterances, store, start, kill_after=moments.uniform(0, seconds))
+        while took := run(utterances, store, start, kill_after=moments.uniform(0, seconds)):
+            seconds = took  # It ended first, which does not count.
         outcomes[states[state(store)]] += 1
         melmill.prepare(utterances, store)
         equal += digests(store) == undisturbed

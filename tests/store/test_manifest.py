@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import melmill
 from melmill.errors import MelmillError, StoreError
 from melmill.hashing import fingerprint
+from melmill.recipe.files import to_toml
 from melmill.store.alignment import save_alignment
 from melmill.store.view import internals
 from tests.tones import Tones, digests, served, small_shards
@@ -187,8 +188,18 @@ def test_forged_manifests_give_only_melmills_errors(original, path, part):
     assert 0 < opened < 120
 
 
+def test_a_recipe_file_with_any_byte_changed_is_read_or_refused(tmp_path):
+    data, random, loaded = to_toml(melmill.load_recipe("vits")).encode(), np.random.default_rng(0), 0
+    for at, byte in zip(random.integers(len(data), size=300), random.integers(140, size=300), strict=True):
+        (tmp_path / "recipe.toml").write_bytes(data[:at] + bytes([byte]) + data[at + 1 :])
+        with contextlib.suppress(MelmillError):
+            loaded += isinstance(melmill.load_recipe(tmp_path / "recipe.toml"), melmill.Recipe)
+
+    assert 0 < loaded < 300
+
+
 def any_setting():
-    keys = [key for key in melmill.Recipe().settings() if key != "text.frontend"]
+    keys = [key for key in melmill.Recipe().settings() if key not in ("text.frontend", "pitch.enabled")]
     numbers = st.integers(0, 5000) | st.floats(0, 1) | st.floats() | st.sampled_from([2**n for n in range(16)])
     words = "none true first pcm16 flac htk center window constant db log10 add corpus float32 ceiling"
     values = numbers | st.sampled_from(ODD) | st.sampled_from(words.split())

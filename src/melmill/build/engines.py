@@ -42,7 +42,11 @@ def on_threads(job: Job, shards: Iterable[Shard], workers: int | None, tick: Tic
 
 
 def on_ray(job: Job, shards: Iterable[Shard], workers: int | None, tick: Tick) -> Results:
-    """Ray runs a shard again if its worker dies. `workers` limits how many run at once, on any cluster."""
+    """Ray runs a shard again if its worker dies. `workers` limits how many run at once, on any cluster.
+
+    After a failure the few tasks under way are left to end, which harms no store. Cancelling one that is just ending
+    makes Ray abort the whole process.
+    """
     ray = require("ray", extra="ray")
     waiting: collections.deque[tuple[Shard, Any]] = collections.deque()
 
@@ -57,19 +61,16 @@ def on_ray(job: Job, shards: Iterable[Shard], workers: int | None, tick: Tick) -
         with _cluster(ray, workers):
             remote, shared = ray.remote(max_retries=_RETRIES)(_build_elsewhere), ray.put(job)
             running: list[Any] = []
-            try:
-                for shard in shards:
-                    if workers and len(running) == workers:
-                        running = ray.wait(running)[1]
-                    waiting.append((shard, remote.remote(shared, shard)))
-                    running += [waiting[-1][1]] if workers else []
-                    if len(waiting) > _AHEAD and len(waiting) > _AHEAD * ray.cluster_resources().get("CPU", 1):
-                        yield oldest()
-                while waiting:
+            for shard in shards:
+                most = workers or 2 * int(ray.cluster_resources().get("CPU", 0)) + 1  # Those over its CPUs let it grow.
+                while len(running) >= most:
+                    running = ray.wait(running)[1]
+                running.append(remote.remote(shared, shard))
+                waiting.append((shard, running[-1]))
+                while waiting and (waiting[0][1] not in running or len(waiting) > _AHEAD * most):
                     yield oldest()
-            finally:
-                for _, task in waiting:
-                    ray.cancel(task, force=True)
+            while waiting:
+                yield oldest()
     except ray.exceptions.RayError as error:
         if isinstance(cause := getattr(error, "cause", None), MelmillError | OSError):
             raise cause from None
