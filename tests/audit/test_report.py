@@ -136,3 +136,10 @@ def test_a_threshold_moves_its_warning(lj):
     for wrong in ({"silence": 1}, {"snr_db": "nan"}, {"rate_ratio": 0}):
         with pytest.raises(MelmillError, match="threshold"):
             load_thresholds(wrong)
+
+
+def test_a_clip_whose_one_peak_is_at_full_scale_is_not_clipped(lj, tmp_path):
+    def normalised(x):
+        return (y := soxr.resample(x, 22_050, 48_000)) / np.abs(y).max()
+
+    assert "clipping" not in {kind for kind, _ in found([rewritten(row, tmp_path, normalised, 48_000) for row in lj])}

@@ -304,6 +304,7 @@ def test_a_command_in_wav_scp_is_refused_and_never_run(lay, read, tmp_path):
         "d": "orphan-audio",
         "e": "missing-audio",
     }
+    assert read(tmp_path / "corpus/text") == (utterances, problems)
     assert "never runs" in problems[1].message and not (tmp_path / "ran").exists()
 
 

@@ -25,6 +25,7 @@ SAVED = {
     "title": "My voice, recorded in May\n\n" + BARS,
     "comment": "# Made by hand\n" + BARS,
     "title and header": "My voice\nFile Name|Transcript\n" + BARS,
+    "two-row header": "Files|Words\nid|text\n" + BARS,
     "spaces": BARS.replace("|", " | "),
     "trailing bars": BARS.replace("\n", "||\n"),
     "tabs": BARS.replace("|", "\t"),
@@ -105,7 +106,7 @@ def test_a_byte_order_mark_and_a_blank_last_line_cost_no_clip(lay, read):
     ("table", "text", "speaker", "said"),
     [
         ("a1|Dr. Lee|Doctor Lee", "Doctor Lee", "", "as raw text"),
-        ("a1|1820|eighteen twenty\na2|Hello|Hello", "eighteen twenty", "", "as raw text"),
+        ("a1|1820|eighteen twenty\na2|Hello|Hello.", "eighteen twenty", "", "as raw text"),
         ("a1|你好。|ni hao\na2|再见。|zai jian", "ni hao", "", "as raw text"),
         ("a1|ben|Good evening.", "Good evening.", "ben", "as the speaker"),
         ("a1|17|yes\na2|17|no", "yes", "17", "as the speaker"),

@@ -65,7 +65,7 @@ class Clips:
         for group in self.voices:
             if len(group) >= ENOUGH:
                 spread[group] = _quantile(distance[group], 0.5)
-        return np.clip(deviations * 1.4826 * spread, least, 2 * least)
+        return np.clip(deviations * 1.4826 * spread, least, (2 if len(distance) >= ENOUGH else 1.5) * least)
 
     def flagged(self, excess: Array) -> Iterator[int]:
         """Yield the position of each clip that is over its limit."""

@@ -19,6 +19,7 @@ SHAPE_POINTS = 24
 _TINY = 1e-20
 _SOUND_RANGE, _LEAST_RANGE, _OVER_FLOOR = 35.0, 15.0, 6.0  # dB: sound is near the top, and over the noise.
 _CLICK = 4  # Blocks. A shorter sound does not end a silence.
+_FULL_SCALE, _FAINTEST_PEAK = 0.9995, 0.005  # Under the second, rounding alone makes peaks flat.
 _BANDS = 16
 _PARTS = 5  # Of a block, for the shape.
 _NEAR = 10  # Blocks.
@@ -124,11 +125,14 @@ def _sound(power: Array) -> Array:
 
 
 def _clipped(samples: Array) -> int:
+    """Count the samples at full scale or, under it, those that stay at the extreme of the one before."""
     count = 0
-    high, low = min(0.9995 * samples.max(), 0.995), max(0.9995 * samples.min(), -0.995)
-    for extreme in (samples >= high if high > 0.005 else None, samples <= low if low < -0.005 else None):
-        if extreme is not None:
-            count += int(np.count_nonzero(extreme[1:] & extreme[:-1]))
+    for peak, reaches in (float(samples.max()), np.greater_equal), (float(samples.min()), np.less_equal):
+        if abs(peak) >= _FULL_SCALE:
+            count += int(np.count_nonzero(reaches(samples, math.copysign(_FULL_SCALE, peak)))) - 1
+        elif abs(peak) > _FAINTEST_PEAK:
+            flat = reaches(samples, peak * (1 - 1e-4))
+            count += int(np.count_nonzero(flat[1:] & flat[:-1]))
     return count
 
 

@@ -31,6 +31,8 @@ def open_corpus(root: str | os.PathLike[str], format: str | None = None, encodin
         name, files = _find_asked(tree, asked, encoding) if asked else _choose(tree, _find(tree, encoding))
     elif os.path.isfile(path):  # noqa: PTH113
         tree = Tree(path.parent)
+        if path.name in ("text", "segments"):
+            path = tree[path.parent].file("wav.scp") or path
         name, files = asked or _layout_of_file(tree, path, encoding), [path]
         if name in ("sidecar", "vctk") or audio_stem(path.name) != path.name:
             raise DataError(f"{root} is not a table of utterances. Give the corpus's folder.")

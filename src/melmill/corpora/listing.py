@@ -77,6 +77,7 @@ class Listing:
         if self.names:
             return self.names
         names = guess(table.sample, table.width)
-        if names in _DECISIONS and table.width <= 3 and any(len(trimmed(cells)) == 3 for cells in table.sample):
+        triples = [cells for cells in table.sample if len(trimmed(cells)) == 3]  # Equal texts leave no doubt.
+        if names in _DECISIONS and table.width <= 3 and 2 * sum(row[1] == row[2] for row in triples) < len(triples):
             corpus.note(f"{table.path}: The second column is taken as {_DECISIONS[names]}", _DECISIONS[names])
         return names

@@ -103,7 +103,7 @@ class Table:
                 if len(cells) < 2 or not is_header(cells):
                     continue
                 above = [trimmed(line.split(separator)) for _, line in head[:position]]
-                if above and min(map(len, above)) >= len(cells):
+                if len(above) > 1 and min(map(len, above)) >= len(cells):
                     return None  # Those are rows, so this one is too.
                 if above:
                     self.notes.append(f"{self.path}: The lines above the header, line {number}, are taken as a title.")
