@@ -17,6 +17,7 @@ import melmill
 from melmill import corpora
 from melmill.audit.report import check
 from melmill.build.intake import take
+from melmill.text.encoder import Encoder
 
 SIZES = (10_000, 100_000)
 PIECES, PIECE_SECONDS = 2000, 0.25
@@ -34,8 +35,8 @@ def run_check(root, recipe):
 
 def against_mel(root, recipe):
     """Time both in turn, three times, and keep the fastest of each. Return the audio."""
-    tokenizer = melmill.Tokenizer(recipe.text)
-    taken = (take(row, recipe, tokenizer) for row in corpora.read(root) if isinstance(row, melmill.Utterance))
+    encoder = Encoder(recipe.text)
+    taken = (take(row, recipe, encoder) for row in corpora.read(root) if isinstance(row, melmill.Utterance))
     clips = [result.audio.samples for result in taken if not isinstance(result, melmill.Problem)]
     runs = [
         (cost(lambda: [len(melmill.mel(clip, recipe)) for clip in clips]), cost(lambda: run_check(root, recipe)))

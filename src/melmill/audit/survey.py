@@ -24,8 +24,8 @@ from melmill.fields import Array
 from melmill.ordered import ordered_map
 from melmill.recipe import Recipe
 from melmill.store.records import Transcript
+from melmill.text.encoder import Encoder
 from melmill.text.spelling import LETTERS, PHONES
-from melmill.text.tokenizer import Tokenizer
 from melmill.utterance import Utterance
 
 Tick = Callable[[int], None]  # Told of rows as they are done.
@@ -52,7 +52,7 @@ class Survey:
     """`symbols` has each clip's distinct symbols. `unusable` are the utterances that have an error in `problems`."""
 
     clips: Clips
-    vocabulary: list[str]  # What the tokenizer holds before it has learnt anything.
+    vocabulary: list[str]  # What the encoder holds before it has learnt anything.
     problems: list[Problem] = field(default_factory=list)
     unusable: list[Utterance] = field(default_factory=list)
     symbols: list[tuple[str, ...]] = field(default_factory=list)
@@ -62,11 +62,11 @@ class Survey:
 def survey(rows: Iterable[Utterance | Problem], recipe: Recipe, workers: int | None, tick: Tick) -> Survey:
     """Decode and measure every utterance. The result does not depend on the number of workers."""
     numbers, shapes = bytearray(), bytearray()
-    tokenizer, threads, remaining = Tokenizer(recipe.text), workers or os.cpu_count() or 1, iter(rows)
-    result = Survey(Clips([], *[np.zeros(0)] * 4), list(tokenizer.vocabulary))
+    encoder, threads, remaining = Encoder(recipe.text), workers or os.cpu_count() or 1, iter(rows)
+    result = Survey(Clips([], *[np.zeros(0)] * 4), list(encoder.vocabulary))
 
     def inspect(chunk: list[Utterance | Problem]) -> list[_Outcome]:
-        return [_inspect(row, recipe, tokenizer) for row in chunk]
+        return [_inspect(row, recipe, encoder) for row in chunk]
 
     chunks = iter(lambda: list(itertools.islice(remaining, _CHUNK)), [])
     with closing(ordered_map(inspect, chunks, threads=threads if threads > 1 else 0, ahead=2 * threads)) as results:
@@ -87,14 +87,14 @@ def survey(rows: Iterable[Utterance | Problem], recipe: Recipe, workers: int | N
     return result
 
 
-def _inspect(row: Utterance | Problem, recipe: Recipe, tokenizer: Tokenizer) -> _Outcome:
+def _inspect(row: Utterance | Problem, recipe: Recipe, encoder: Encoder) -> _Outcome:
     if isinstance(row, Problem):
         return None, [row]
-    taken = take(row, recipe, tokenizer)
+    taken = take(row, recipe, encoder)
     if isinstance(taken, Problem):
         return row, [taken, *_cancelled(row, recipe)] if taken.kind == Kind.SILENT_AUDIO else [taken]
     transcript, variants = taken.transcript, taken.transcript.variants or []
-    tokens = tokenizer.count(len(transcript.symbols) - min(variants.count(LETTERS), variants.count(PHONES)))
+    tokens = encoder.count(len(transcript.symbols) - min(variants.count(LETTERS), variants.count(PHONES)))
     length = length_problem(row, len(taken.audio.samples), tokens, recipe)
     if length and length.severity == "error":
         return row, [length]

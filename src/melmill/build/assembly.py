@@ -20,7 +20,7 @@ from melmill.store.columns import cell_rows, cell_table
 from melmill.store.index import ROW, index_table
 from melmill.store.manifest import Column, Manifest, Table
 from melmill.store.writer import Writer
-from melmill.text.tokenizer import Tokenizer
+from melmill.text.encoder import Encoder
 from melmill.text.vocabulary import Vocabulary
 from melmill.utterance import Utterance
 
@@ -73,7 +73,7 @@ class Assembly:
             problems = [entry.problem(problem.kind, problem.message, problem.severity) for problem in found[entry.id]]
             if entry.id in stored:
                 number, row = stored[entry.id]
-                tokens = self._job.tokenizer.count(row.symbols if recipe.text.p_pronunciation else row.letters)
+                tokens = self._job.encoder.count(row.symbols if recipe.text.p_pronunciation else row.letters)
                 if misfit := length_problem(entry, row.samples, 0 if row.timed else tokens, recipe):
                     problems.append(misfit)
                 if not misfit or misfit.severity == "warning":
@@ -82,7 +82,11 @@ class Assembly:
         return kept
 
     def _index_row(self, utterance: Utterance, row: Row) -> tuple[int, ...]:
-        values: dict[str, Any] = row._asdict() | {"key": key_of(row.id), "shard": len(self._rows), "line": utterance.line or 0}
+        values: dict[str, Any] = row._asdict() | {
+            "key": key_of(row.id),
+            "shard": len(self._rows),
+            "line": utterance.line or 0,
+        }
         for column, numbers in self._names.items():
             values[column] = numbers.setdefault(values[column], len(numbers))
         return tuple(values[name] for name in ROW.names or ())
@@ -97,14 +101,14 @@ class Assembly:
             renumbered = np.array([final[name] for name in numbers])
             for rows in self._rows:
                 rows[column] = renumbered[rows[column]]
-        tokenizer = self._job.tokenizer
+        encoder = self._job.encoder
         if previous and not recipe.text.vocabulary and previous.recipe.text.frontend == recipe.text.frontend:
-            tokenizer = Tokenizer(recipe.text, Vocabulary(previous.vocabulary))
-        tokenizer = tokenizer.learn(self._symbols)
+            encoder = Encoder(recipe.text, Vocabulary(previous.vocabulary))
+        encoder = encoder.learn(self._symbols)
         tables = {
             "index": Table(writer.add_arrow(index_table(self._ids, self._paths, self._rows))),
             "problems": Table(writer.add_json([_printable(problem) for problem in self.problems])),
-            "tokenizer": Table(writer.add_bytes(tokenizer.dumps(), "json")),
+            "tokenizer": Table(writer.add_bytes(encoder.dumps(), "json")),
         }
         columns = {name: self._column(name) for name in self._parts}
         if previous:
@@ -114,7 +118,7 @@ class Assembly:
             utterances=self.utterances,
             corpus=corpus,
             recipe=recipe,
-            vocabulary=tokenizer.vocabulary.symbols,
+            vocabulary=encoder.vocabulary.symbols,
             speakers=names["speaker"],
             languages=names["language"],
             tables=tables,

@@ -13,8 +13,8 @@ from melmill.errors import Kind, Problem, UnusableError
 from melmill.formats.labels import read_labels
 from melmill.recipe import Recipe
 from melmill.store.records import Transcript
+from melmill.text.encoder import Encoder
 from melmill.text.spelling import Spelling
-from melmill.text.tokenizer import Tokenizer
 from melmill.utterance import Utterance
 
 _UNKNOWN_WORD = "spn"  # What the Montreal Forced Aligner writes for a word that its dictionary lacks.
@@ -27,16 +27,16 @@ class Taken(NamedTuple):
     warnings: list[Problem]
 
 
-def take(utterance: Utterance, recipe: Recipe, tokenizer: Tokenizer) -> Taken | Problem:
+def take(utterance: Utterance, recipe: Recipe, encoder: Encoder) -> Taken | Problem:
     """Return an utterance's audio and symbols, or the error that leaves it out."""
     try:
         intervals = _intervals(utterance, recipe)
-        spelling = _spell(utterance, recipe, tokenizer) if intervals is None else None
+        spelling = _spell(utterance, recipe, encoder) if intervals is None else None
         recording = decode(utterance, max_seconds=recipe.audio.max_seconds)
         audio, ends = condition(recording, recipe), None
         if spelling is None:
             symbols, ends = _timed(intervals or [], recording, audio, recipe)
-            spelling = _given(symbols, utterance, tokenizer)
+            spelling = _given(symbols, utterance, encoder)
     except UnusableError as error:
         return utterance.problem(error.kind, error.message)
     transcript = Transcript(
@@ -84,14 +84,14 @@ def _intervals(utterance: Utterance, recipe: Recipe) -> list[Interval] | None:
     return [(start, end, phone) for (start, end), phone in zip(utterance.times, utterance.phones, strict=True)]
 
 
-def _spell(utterance: Utterance, recipe: Recipe, tokenizer: Tokenizer) -> Spelling:
+def _spell(utterance: Utterance, recipe: Recipe, encoder: Encoder) -> Spelling:
     if recipe.text.frontend == "phones" and utterance.phones:
-        return _given(list(utterance.phones), utterance, tokenizer)
-    return tokenizer.spell(utterance.text, utterance.language)
+        return _given(list(utterance.phones), utterance, encoder)
+    return encoder.spell(utterance.text, utterance.language)
 
 
-def _given(phones: list[str], utterance: Utterance, tokenizer: Tokenizer) -> Spelling:
-    spelling = tokenizer.spell(" ".join(phones), utterance.language)
+def _given(phones: list[str], utterance: Utterance, encoder: Encoder) -> Spelling:
+    spelling = encoder.spell(" ".join(phones), utterance.language)
     if len(spelling.symbols) != len(phones):
         odd = next(phone for phone in phones if len(phone.split()) != 1)
         message = f"The label {odd[:40]!r} is not one phone. Correct it, or name the phones' tier in durations.tier."

@@ -24,7 +24,7 @@ from melmill.store.folder import LocalFolder
 from melmill.store.manifest import Manifest, Table
 from melmill.store.view import Store
 from melmill.store.writer import Writer, writing
-from melmill.text.tokenizer import Tokenizer
+from melmill.text.encoder import Encoder
 from melmill.utterance import Utterance
 
 _log = logging.getLogger("melmill")
@@ -95,7 +95,7 @@ def build_store(
         raise UsageError(f"There is no engine {engine!r}. Use one of: {', '.join(ENGINES)}.")
     if workers is not None and not (isinstance(workers, int) and workers > 0):
         raise UsageError(f"workers is {workers!r}. Give a whole number, at least 1.")
-    job = Job(locate(store), recipe, Tokenizer(recipe.text))
+    job = Job(locate(store), recipe, Encoder(recipe.text))
     _refuse_inside(job.folder, root)
     shards = cut(rows, recipe)
     first = list(itertools.islice(shards, 1))  # A corpus that cannot be read at all leaves no folder behind.

@@ -21,8 +21,8 @@ from melmill.store.folder import describe
 from melmill.store.index import ENCODINGS
 from melmill.store.parts import JSON, PartWriter, part_writer
 from melmill.store.records import AUDIO_FIELDS, Transcript, decode_audio, encode_audio, encode_transcript
+from melmill.text.encoder import Encoder
 from melmill.text.spelling import LETTERS, PHONES
-from melmill.text.tokenizer import Tokenizer
 
 Tick = Callable[[int], None]  # Told of rows as they are done. It may raise, to stop the work.
 
@@ -32,7 +32,7 @@ class Job(NamedTuple):
 
     folder: Folder
     recipe: Recipe
-    tokenizer: Tokenizer
+    encoder: Encoder
 
 
 def derived_columns(recipe: Recipe) -> dict[str, str]:
@@ -66,7 +66,7 @@ def _fails_again(job: Job, shard: Shard, receipt: Receipt, tick: Tick) -> bool:
     errors = {problem.id: problem for problem in receipt.problems if problem.severity == "error"}
     for utterance in shard.utterances:
         if utterance.id in errors:
-            taken = take(utterance, job.recipe, job.tokenizer)
+            taken = take(utterance, job.recipe, job.encoder)
             if not isinstance(taken, Problem) or _placeless(taken) != errors[utterance.id]:
                 return False
             tick(0)
@@ -98,7 +98,7 @@ def _store(job: Job, shard: Shard, stem: str, tick: Tick) -> Filed:
         _writing(job.folder, stem, {"transcript": JSON}, receipt.parts, "transcript") as text,
     ):
         for utterance in shard.utterances:
-            taken = take(utterance, job.recipe, job.tokenizer)
+            taken = take(utterance, job.recipe, job.encoder)
             problems = [taken] if isinstance(taken, Problem) else taken.warnings
             receipt.problems += map(_placeless, problems)
             if not isinstance(taken, Problem):

@@ -18,7 +18,7 @@ from melmill.store.files import Files
 from melmill.store.index import ENCODINGS, Index
 from melmill.store.manifest import Column
 from melmill.store.records import Transcript, decode_audio, decode_transcript
-from melmill.text.tokenizer import Tokenizer
+from melmill.text.encoder import Encoder
 
 
 def overridden(recipe: Recipe, overrides: Mapping[str, object] | None) -> Recipe:
@@ -41,10 +41,10 @@ class Contents:
         self.statistics: dict[tuple[str, bool], tuple[Array, Array]] = {}
         self.follow(files)
         name = files.manifest.tables["tokenizer"].name
-        self.tokenizer = Tokenizer.loads(files.checked(name).tobytes(), source=name).with_spec(recipe.text)
-        if self.tokenizer.vocabulary.symbols[: len(files.manifest.vocabulary)] != files.manifest.vocabulary:
+        self.encoder = Encoder.loads(files.checked(name).tobytes(), source=name).with_spec(recipe.text)
+        if self.encoder.vocabulary.symbols[: len(files.manifest.vocabulary)] != files.manifest.vocabulary:
             raise files.damaged(name, "does not agree with the manifest's vocabulary")
-        self._ids = {symbol: self.tokenizer.vocabulary[symbol] for symbol in self.tokenizer.vocabulary}
+        self._ids = {symbol: self.encoder.vocabulary[symbol] for symbol in self.encoder.vocabulary}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Contents, (self.files, self.recipe), {"statistics": self.statistics}
@@ -81,7 +81,7 @@ class Contents:
     @functools.cached_property
     def token_counts(self) -> Array:
         counts = self.index["letters" if self.recipe.text.p_pronunciation == 0 else "symbols"]
-        return np.asarray(self.tokenizer.count(counts.astype(np.int64)))
+        return np.asarray(self.encoder.count(counts.astype(np.int64)))
 
     def samples(self, positions: Array) -> list[Array]:
         """Return each utterance's audio as it is stored: int16 or float32."""
@@ -99,11 +99,11 @@ class Contents:
         """Of one value per stored symbol, keep those of one form of each word."""
         if transcript.variants is None:
             return values
-        return list(itertools.compress(values, self.tokenizer.choose(transcript.words, transcript.variants, draw)))
+        return list(itertools.compress(values, self.encoder.choose(transcript.words, transcript.variants, draw)))
 
     def tokens(self, transcript: Transcript, draw: Callable[[Array], Array] | None = None) -> Array:
         symbols = self.chosen(transcript.symbols, transcript, draw)
-        return self.tokenizer.decorate(np.fromiter(map(self._ids.__getitem__, symbols), np.int64, len(symbols)))
+        return self.encoder.decorate(np.fromiter(map(self._ids.__getitem__, symbols), np.int64, len(symbols)))
 
     def aligned(self, name: str, position: int) -> Array | None:
         """Return an utterance's `ends` or `score` from the aligner."""
@@ -124,7 +124,7 @@ class Contents:
         ends = self.ends(position, transcript)
         if ends is None:
             return None
-        return self.tokenizer.spread(frames_between(ends, self.recipe, int(self.frames[position])))
+        return self.encoder.spread(frames_between(ends, self.recipe, int(self.frames[position])))
 
     def require_fixed_tokens(self, what: str) -> None:
         text = self.recipe.text

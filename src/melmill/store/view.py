@@ -78,11 +78,11 @@ class Store:
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return self._contents.tokenizer
+        return Tokenizer(self._contents.encoder, self.languages[0] if len(self.languages) == 1 else "")
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self.tokenizer.vocabulary
+        return self._contents.encoder.vocabulary
 
     @property
     def speakers(self) -> list[str]:
@@ -113,8 +113,8 @@ class Store:
         return [*self._contents.files.json("problems", list[Problem]), *alignment_problems(self._contents)]
 
     def encode(self, text: str, language: str = "") -> Array:
-        """Return a text's token ids, as training saw them. A store of one language assumes that one."""
-        return self.tokenizer.encode(text, language or (self.languages[0] if len(self.languages) == 1 else ""))
+        """Return a text's token ids, as training saw them."""
+        return self.tokenizer.encode(text, language)
 
     def statistics(self, field: str, speaker: str | None = None) -> tuple[Array, Array]:
         """Return the mean and deviation by which `mel` (per band), `pitch` or `energy` is normalised."""

@@ -1,181 +1,51 @@
-"""Text to the ids that a model sees, in training and in inference alike."""
+"""The tokenizer that users hold: what inference needs of a store's text settings."""
 
-import functools
-import itertools
-from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from melmill.errors import NotFoundError, UsageError
-from melmill.recipe import TextSpec
-from melmill.text.arpabet import PHONE_SET
+from melmill.errors import UsageError
+from melmill.text.encoder import Encoder
 from melmill.text.files import PathLike, read_text
-from melmill.text.frontends import Frontend, check_symbols, frontend
-from melmill.text.spelling import ALWAYS, LETTERS, PHONES, Spelling
-from melmill.text.vocabulary import BLANK, BOS, EOS, Vocabulary
-
-# What other toolkits' vocabularies call the special symbols.
-_NAMES = {
-    BOS: (BOS, "<BOS>", "<s>", "<sos>", "<sos/eos>"),
-    EOS: (EOS, "<EOS>", "</s>", "<sos/eos>"),
-    BLANK: (BLANK, "<BLNK>", "<blk>"),
-}
-
-
-class _Saved(msgspec.Struct):
-    melmill_tokenizer: Literal[1]
-    spec: TextSpec
-    vocabulary: list[str]
-    lexicon: dict[str, str] | None
-
-
-def specials(spec: TextSpec) -> list[str]:
-    """Return the special symbols that a spec asks for."""
-    return [symbol for symbol, wanted in ((BOS, spec.bos), (EOS, spec.eos), (BLANK, spec.blank)) if wanted]
+from melmill.text.vocabulary import Vocabulary
 
 
 class Tokenizer:
-    """A front end with its vocabulary. Get one from `store.tokenizer` or `Tokenizer.load`.
+    """Turns text into the ids that training saw. Get one from `store.tokenizer` or `Tokenizer.load`."""
 
-    Without `vocabulary`, it starts from the spec's vocabulary file, or else from nothing. A learnt vocabulary gains the
-    special symbols that it needs. A fixed one never grows: if it has no blank, blanks are id 0, as in VITS.
-    """
+    def __init__(self, encoder: Encoder, language: str = "") -> None:
+        self._encoder, self._language = encoder, language
 
-    def __init__(
-        self, spec: TextSpec, vocabulary: Vocabulary | None = None, *, lexicon: Mapping[str, str] | None = None
-    ) -> None:
-        if vocabulary is None:
-            vocabulary = Vocabulary.read(spec.vocabulary) if spec.vocabulary else Vocabulary()
-        self.spec = spec
-        self.vocabulary = vocabulary if spec.vocabulary else vocabulary.extended(specials(spec))
-        self._lexicon = frontend(spec).lexicon if lexicon is None and spec.frontend == "lexicon" else lexicon
-        self._special_ids = {symbol: self._special_id(symbol) for symbol in specials(spec)}
+    def __repr__(self) -> str:
+        return f"Tokenizer({self._encoder.spec.frontend}, {len(self.vocabulary)} symbols)"
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._encoder.vocabulary
 
     def encode(self, text: str, language: str = "") -> NDArray[np.int64]:
-        """Return a text's ids. A symbol outside the vocabulary is an error, never dropped."""
-        symbols, words, variants = self.spell(text, language)
-        if variants is not None:
-            symbols = list(itertools.compress(symbols, self.choose(words, variants, None)))
-        self.check(symbols)
-        return self.decorate([self.vocabulary[symbol] for symbol in symbols])
+        """Return a text's ids. A symbol outside the vocabulary is an error, never dropped.
+
+        If all of the store was in one language, that is the default.
+        """
+        return self._encoder.encode(text, language or self._language)
 
     def decode(self, ids: ArrayLike) -> str:
         """Return the symbols of one row of ids as text, without padding, blanks, start or end."""
-        row = np.asarray(ids)
-        if row.ndim != 1 or (row.size and row.dtype.kind not in "iu"):
-            raise UsageError(f"decode takes one row of integers, not {row.dtype} of shape {row.shape}.")
-        if (outside := row[(row < 0) | (row >= len(self.vocabulary))]).size:
-            raise NotFoundError(f"No symbol has the id {outside[0]}: ids run from 0 to {len(self.vocabulary) - 1}.")
-        added = {0, *self._special_ids.values()}
-        symbols = [self.vocabulary.symbols[number] for number in row.tolist() if number not in added]
-        if self.spec.frontend == "arpabet":
-            runs = itertools.groupby((s.removeprefix("@") or s for s in symbols), PHONE_SET.__contains__)
-            return "".join(f"{{{' '.join(run)}}}" if is_phone else "".join(run) for is_phone, run in runs)
-        return (" " if self.spec.frontend in ("phones", "lexicon") else "").join(symbols)
+        return self._encoder.decode(ids)
 
     def save(self, path: PathLike) -> None:
         """Write one JSON file that holds all that `encode` needs, the lexicon included."""
+        saved = msgspec.json.decode(self._encoder.dumps()) | {"language": self._language}
         try:
-            Path(path).write_bytes(self.dumps())
+            Path(path).write_bytes(msgspec.json.encode(saved))
         except OSError as error:
             raise UsageError(f"{path} cannot be written: {error.strerror}. Choose another path.") from None
 
     @classmethod
     def load(cls, path: PathLike) -> "Tokenizer":
         """Read what `save` wrote."""
-        return cls.loads(read_text(path, "tokenizer"), source=str(path))
-
-    def dumps(self) -> bytes:
-        """Return what `save` writes."""
-        lexicon = None if self._lexicon is None else dict(self._lexicon)
-        return msgspec.json.encode(_Saved(1, self.spec, list(self.vocabulary), lexicon))
-
-    @classmethod
-    def loads(cls, data: bytes | str, *, source: str = "This") -> "Tokenizer":
-        """Read what `dumps` returned."""
-        try:
-            saved = msgspec.json.decode(data, type=_Saved)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise UsageError(f"{source} is not a saved tokenizer ({error}). store.tokenizer.save writes one.") from None
-        return cls(saved.spec, Vocabulary(saved.vocabulary), lexicon=saved.lexicon or {})
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Tokenizer.loads, (self.dumps(),)
-
-    def __repr__(self) -> str:
-        return f"Tokenizer({self.spec.frontend}, {len(self.vocabulary)} symbols)"
-
-    def with_spec(self, spec: TextSpec) -> "Tokenizer":
-        """Return a copy with a spec's `bos`, `eos`, `blank` and `p_pronunciation`, which change no spelling."""
-        changes = {name: getattr(spec, name) for name in ("bos", "eos", "blank", "p_pronunciation")}
-        return Tokenizer(msgspec.structs.replace(self.spec, **changes), self.vocabulary, lexicon=self._lexicon)
-
-    def learn(self, symbols: Iterable[str]) -> "Tokenizer":
-        """Return a copy whose vocabulary also has `symbols`, unless it is fixed."""
-        if self.spec.vocabulary:
-            return self
-        return Tokenizer(self.spec, self.vocabulary.extended(symbols), lexicon=self._lexicon)
-
-    def spell(self, text: str, language: str = "") -> Spelling:
-        """Return what the front end makes of a text."""
-        if not isinstance(text, str):
-            raise UsageError(f"The text must be one str, not a {type(text).__name__}.")
-        return self._frontend(text, language)
-
-    def check(self, symbols: Iterable[str]) -> None:
-        """Raise an unknown-symbol UnusableError if a symbol has no id."""
-        check_symbols(symbols, self.vocabulary)
-
-    def choose(
-        self, words: ArrayLike, variants: ArrayLike | None, draw: Callable[[NDArray[Any]], ArrayLike] | None
-    ) -> NDArray[np.bool_]:
-        """Return which symbols to keep, so that each word is either letters or phones.
-
-        `draw` maps word numbers to uniform numbers in [0, 1). Without it, words are phones unless they never are.
-        """
-        if variants is None:
-            return np.ones(np.shape(words), bool)
-        chance = self.spec.p_pronunciation
-        pronounced = np.asarray(0.0 if draw is None or chance in (0, 1) else draw(np.asarray(words))) < chance
-        return (np.asarray(variants) == ALWAYS) | (np.asarray(variants) == np.where(pronounced, PHONES, LETTERS))
-
-    def count(self, symbols: Any) -> Any:
-        """Return how many tokens that many symbols become; an integer or an array of them."""
-        return (2 * symbols + 1 if self.spec.blank else symbols) + self.spec.bos + self.spec.eos
-
-    def decorate(self, ids: ArrayLike) -> NDArray[np.int64]:
-        """Put blanks before, between and after the ids, then the start and the end around them, as the spec asks."""
-        tokens = self.spread(np.asarray(ids, np.int64))
-        if self.spec.blank:
-            tokens[int(self.spec.bos) :: 2] = self._special_ids[BLANK]
-        if self.spec.bos:
-            tokens[0] = self._special_ids[BOS]
-        if self.spec.eos:
-            tokens[-1] = self._special_ids[EOS]
-        return tokens
-
-    def spread(self, values: ArrayLike) -> NDArray[Any]:
-        """Lay out one value (or row) per symbol as `decorate` lays out ids, with zeros at the added tokens."""
-        values = np.asarray(values)
-        spread = np.zeros((self.count(len(values)), *values.shape[1:]), values.dtype)
-        first, step = self.spec.bos + self.spec.blank, 1 + self.spec.blank
-        spread[first : first + step * len(values) : step] = values
-        return spread
-
-    @functools.cached_property
-    def _frontend(self) -> Frontend:
-        # Built on first use: training reads stored symbols, and needs neither CMUdict nor espeak-ng.
-        return Frontend(self.spec, self.vocabulary if self.spec.vocabulary else None, self._lexicon)
-
-    def _special_id(self, symbol: str) -> int:
-        name = next((name for name in _NAMES[symbol] if name in self.vocabulary), None)
-        if name is None and symbol != BLANK:
-            raise UsageError(
-                f"text.{symbol.strip('<>')} is on, but the vocabulary {self.spec.vocabulary} has no {symbol}. "
-                f"Give your model's own symbol that name in the file, or add {symbol} at its end."
-            )
-        return 0 if name is None else self.vocabulary[name]
+        text = read_text(path, "tokenizer")
+        return cls(Encoder.loads(text, source=str(path)), str(msgspec.json.decode(text).get("language", "")))
