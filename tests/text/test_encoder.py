@@ -63,7 +63,7 @@ def test_a_saved_tokenizer_needs_no_other_file_and_can_fix_a_vocabulary(tmp_path
 
     for copy in (Tokenizer.load(tmp_path / "saved.json"), pickle.loads(pickle.dumps(encoder))):
         assert copy.encode("no go").tolist() == [2, 1, 3, 1]
-        assert copy.with_spec(TextSpec(blank=True)).encode("no").tolist() == [0, 2, 0, 1, 0]
+    assert Encoder.loads(encoder.dumps()).with_spec(TextSpec(blank=True)).encode("no").tolist() == [0, 2, 0, 1, 0]
     assert Vocabulary.read(tmp_path / "saved.json").symbols == ("_", "OW", "N", "G")
 
 
