@@ -71,17 +71,13 @@ def crops(work, rounds):
 
 
 def preparing(work, rounds):
-    def afresh(name, make):
-        folder = work.folder / "fresh" / name
-        return lambda: make(folder / str(time.time_ns()))
-
-    def lhotse(extractor, folder):
+    def lhotse(extractor):
         with_lhotse.store_features(with_lhotse.make_cuts(work.paths, work.texts), extractor, folder)
 
-    contenders = {"melmill": afresh("melmill", partial(melmill.prepare, work.corpus, workers=1))}
-    contenders |= {name: afresh(name, partial(lhotse, kind)) for name, kind in with_lhotse.EXTRACTORS.items()}
-    times = race(contenders, rounds)
-    shutil.rmtree(work.folder / "fresh")
+    folder = work.folder / "fresh"
+    contenders = {"melmill": partial(melmill.prepare, work.corpus, folder, workers=1)}
+    contenders |= {name: partial(lhotse, extractor) for name, extractor in with_lhotse.EXTRACTORS.items()}
+    times = race(contenders, rounds, after=partial(shutil.rmtree, folder))
     yield against_fastest("prepare from WAV, per CPU second", "lhotse, manifests and features", times, work.seconds, 8)
 
 

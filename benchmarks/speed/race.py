@@ -25,7 +25,7 @@ def cpu_time():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def race(contenders, rounds, clock=cpu_time):
+def race(contenders, rounds, clock=cpu_time, after=lambda: None):
     """Return each contender's shortest time. They take turns, so that a busy spell of the machine hits all alike.
 
     A contender may be a list of steps. Then each step's shortest time counts, which is steadier than a long run's.
@@ -38,6 +38,7 @@ def race(contenders, rounds, clock=cpu_time):
                 start = clock()
                 run()
                 best[name][step] = min(best[name][step], clock() - start)
+            after()
     return {name: sum(times) for name, times in best.items()}
 
 

@@ -67,6 +67,8 @@ class Rows:
 
     @_kept
     def tokens(self) -> list[Array]:
+        if not self.contents.draws_tokens:
+            return self.contents.fixed_tokens(self.positions)
         keys = self.contents.index["key"][self.positions]
         return [self.contents.tokens(text, self._draw(key)) for text, key in zip(self.transcripts, keys, strict=True)]
 

@@ -17,6 +17,7 @@ from melmill.store.columns import ColumnReader
 from melmill.store.files import Files
 from melmill.store.index import ENCODINGS, Index
 from melmill.store.manifest import Column
+from melmill.store.memo import TokenMemo
 from melmill.store.records import Transcript, decode_audio, decode_transcript
 from melmill.text.encoder import Encoder
 
@@ -105,6 +106,18 @@ class Contents:
         symbols = self.chosen(transcript.symbols, transcript, draw)
         return self.encoder.decorate(np.fromiter(map(self._ids.__getitem__, symbols), np.int64, len(symbols)))
 
+    def fixed_tokens(self, positions: Array) -> list[Array]:
+        """Return each utterance's ids when no pronunciation is drawn."""
+        return self._memo.read(positions, lambda new: [self.tokens(text) for text in self.transcripts(new)])
+
+    @functools.cached_property
+    def _memo(self) -> TokenMemo:
+        return TokenMemo(self.token_counts)
+
+    @property
+    def draws_tokens(self) -> bool:
+        return self.recipe.text.frontend == "arpabet" and 0 < self.recipe.text.p_pronunciation < 1
+
     def aligned(self, name: str, position: int) -> Array | None:
         """Return an utterance's `ends` or `score` from the aligner."""
         reader = self.column(name, fingerprints.of_symbols(self.recipe.text))
@@ -128,7 +141,7 @@ class Contents:
 
     def require_fixed_tokens(self, what: str) -> None:
         text = self.recipe.text
-        if text.frontend == "arpabet" and 0 < text.p_pronunciation < 1:
+        if self.draws_tokens:
             raise UsageError(
                 f"{what} belongs to one token sequence, but text.p_pronunciation={text.p_pronunciation:g} draws "
                 "another in each epoch. Set it to 0 or 1."
