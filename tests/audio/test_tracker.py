@@ -1,9 +1,8 @@
 import numpy as np
-import parselmouth
 import pytest
-import soundfile
 
 import melmill
+from benchmarks.pitch import agreement
 from melmill.recipe import builtin_recipes
 
 
@@ -47,19 +46,10 @@ def test_vibrato_is_within_5_cents(rate, note):
 
 @pytest.mark.parametrize("corpus", ["ljspeech", "festvox", "asterisk", "pocketsphinx"])
 def test_it_agrees_with_praat_on_real_speech(corpus, request):
-    ours, theirs = [], []
-    for path in sorted(request.getfixturevalue(corpus).rglob("*.wav"))[:30]:
-        audio, rate = soundfile.read(path)
-        hop = rate // 100
-        recipe = melmill.load_recipe("hifigan", {"audio.sample_rate": rate, "mel.hop_length": hop, "mel.fmax": None})
-        praat = parselmouth.Sound(audio, rate).to_pitch_ac(hop / rate, 65, pitch_ceiling=1100)
-        ours.append(melmill.pitch(audio, recipe)[np.rint(praat.xs() * rate / hop - 0.5).astype(int)])
-        theirs.append(praat.selected_array["frequency"])
-    ours, theirs = np.concatenate(ours), np.concatenate(theirs)
-    both = (ours > 0) & (theirs > 0)
+    voicing, gross = agreement(sorted(request.getfixturevalue(corpus).rglob("*.wav"))[:30])
 
-    assert np.mean((ours > 0) == (theirs > 0)) >= 0.96
-    assert np.mean(np.abs(ours[both] / theirs[both] - 1) > 0.2) < 0.01
+    assert voicing >= 0.96
+    assert gross < 0.01
 
 
 @pytest.mark.parametrize("name", builtin_recipes())
@@ -79,3 +69,12 @@ def test_level_and_offset_do_not_change_the_pitch(clips):
 
     for changed in (audio / 1000, audio + 0.2):
         np.testing.assert_allclose(melmill.pitch(changed), melmill.pitch(audio), rtol=1e-3)
+
+
+@pytest.mark.parametrize("rate", [8000, 22050])
+def test_the_highest_floor_that_a_recipe_allows_still_tracks(rate):
+    settings = {"audio.sample_rate": rate, "mel.fmax": None, "pitch.fmin": rate // 12, "pitch.fmax": rate / 4}
+
+    hertz = melmill.pitch(np.sin(2 * np.pi * np.arange(rate) / 8.5), melmill.load_recipe("hifigan", settings))
+
+    np.testing.assert_allclose(hertz, rate / 8.5, rtol=0.01)
