@@ -1,11 +1,9 @@
 """Coqui's AudioProcessor, on the core's kernel."""
 
 import logging
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 import soundfile
 from numpy.typing import ArrayLike
@@ -15,25 +13,18 @@ from melmill.audio.condition import sound_span
 from melmill.audio.filters import mel_filters
 from melmill.audio.plain import Feature, compress
 from melmill.compat import clips
-from melmill.compat.coqui.config import as_config
 from melmill.compat.coqui.generations import rules_of
-from melmill.compat.coqui.statistics import read_statistics
+from melmill.compat.coqui.keys import CONFIG_DEFAULTS, checked_level, config_keys, given_keys, settled_keys
+from melmill.compat.coqui.moments import Moments, read_moments
 from melmill.compat.errors import ClipError, SettingError
 from melmill.errors import DataError, UsageError
 from melmill.fields import Array
 from melmill.formats.atomic import replacing
 from melmill.recipe import AudioSpec, MelSpec, PitchSpec, Recipe, load_recipe
-from melmill.recipe.coqui import CoquiAudio, frame_settings, level_settings, range_of, read_audio
+from melmill.recipe.coqui import frame_settings, level_settings, range_of
 
 log = logging.getLogger("melmill")
 
-_KEYS = CoquiAudio.__struct_fields__
-_CONFIG_DEFAULTS = msgspec.structs.asdict(CoquiAudio())
-_BARE_DEFAULTS: dict[str, Any] = {"do_trim_silence": False, "trim_db": 60} | dict.fromkeys(
-    "sample_rate num_mels min_level_db hop_length win_length ref_level_db power signal_norm symmetric_norm max_norm "  # noqa: SIM905
-    "mel_fmin pitch_fmax pitch_fmin griffin_lim_iters".split()
-)
-_UNCHECKED = {"griffin_lim_iters", "stats_path", "do_trim_silence", "ref_level_db", "power"}
 _TRIM_EDGES = 0.01  # Seconds.
 _LOWEST_PITCH = 20  # Hz. A lower limit, such as the default of 1, means none.
 
@@ -49,22 +40,17 @@ class AudioProcessor:
 
     def __init__(self, *values: Any, generation: str = "current", **keys: Any) -> None:
         self.generation, rules = generation, rules_of(generation)
-        if len(values) == 1 and not isinstance(values[0], int | float | np.number | None):
-            keys, values = _audio_keys(values[0]) | keys, ()
-        given = _BARE_DEFAULTS | dict(zip(_KEYS, values, strict=False)) | keys | dict(rules.fixed)
-        if rules.reads_num_freq and isinstance(given.get("num_freq"), int | np.integer):
-            given["fft_size"] = 2 * (given["num_freq"] - 1)
-        if given.get("stats_path"):
-            given["stats_path"] = os.fspath(given["stats_path"])
-        self._statistics: dict[str, tuple[Array, Array]] = {}
+        given = given_keys(values, keys, rules)
+        self._statistics: Moments = {}
         try:
-            self._set(read_audio(given, window_first=rules.window_first))
+            vars(self).update(settled_keys(given, rules))
+            load_recipe(self._leveled("mel", ranged=not self.stats_path))
         except UsageError as error:
             raise SettingError(str(error)) from None
         if given.get("num_freq") not in (None, self.num_freq):
             log.warning('num_freq is ignored, and fft_size is %d. Only generation="tuple8" reads it.', self.fft_size)
         if self.stats_path and (self.signal_norm or rules.statistics_switch_on):
-            self._read_statistics(given)
+            self._statistics = read_moments(vars(self) | {"num_freq": self.num_freq}, given, rules)
             self.signal_norm = True
 
     if TYPE_CHECKING:
@@ -74,7 +60,7 @@ class AudioProcessor:
     @classmethod
     def init_from_config(cls, config: Any, verbose: bool = True, *, generation: str = "current") -> "AudioProcessor":
         """Build from a config.json, a whole config or its audio section, with the audio config's defaults."""
-        return cls(generation=generation, **_audio_keys(config))
+        return cls(generation=generation, **config_keys(config))
 
     @property
     def num_freq(self) -> int:
@@ -121,7 +107,7 @@ class AudioProcessor:
 
     def rms_volume_norm(self, x: Array, db_level: float | None = None) -> Array:
         """Scale the root mean square to `db_level`. Silence stays as it is, and nothing is clipped."""
-        level = _checked_level(self.db_level if db_level is None else db_level)
+        level = checked_level(self.db_level if db_level is None else db_level)
         rms = float(np.sqrt(np.square(x, dtype=np.float64).mean()))
         return x * (10 ** (level / 20) / rms) if rms else x
 
@@ -149,7 +135,7 @@ class AudioProcessor:
         from melmill.audio.tracker import pitch
 
         lowest = rules_of(self.generation).lowest_pitch or self.pitch_fmin or 0
-        limits = {"pitch.fmax": self.pitch_fmax or _CONFIG_DEFAULTS["pitch_fmax"]}
+        limits = {"pitch.fmax": self.pitch_fmax or CONFIG_DEFAULTS["pitch_fmax"]}
         limits |= {"pitch.fmin": lowest} if lowest >= _LOWEST_PITCH else {}
         return pitch(x, load_recipe(self._recipe(pad_mode="constant"), limits)).astype(np.float64)
 
@@ -190,48 +176,6 @@ class AudioProcessor:
         bands = np.abs(self._magnitudes(linear_spec, "linear")) @ self._filters().T
         return self.normalize(compress(bands, self._leveled("mel", ranged=False).mel).T).astype(np.float32)
 
-    def _set(self, audio: CoquiAudio) -> None:
-        audio.win_length = audio.win_length or audio.fft_size
-        audio.mel_fmin, audio.max_norm = audio.mel_fmin or 0, 1.0 if audio.max_norm is None else audio.max_norm
-        vars(self).update(msgspec.structs.asdict(audio))
-        if audio.min_level_db == 0:
-            raise UsageError("min_level_db is 0. Make it negative, such as -100.")
-        if audio.mel_fmax and audio.sample_rate and audio.mel_fmax > audio.sample_rate // 2:
-            raise UsageError(f"mel_fmax ({audio.mel_fmax:g}) is over half of sample_rate. Lower it, or set it to None.")
-        if audio.win_length > audio.fft_size:
-            raise UsageError(f"win_length ({audio.win_length}) is over fft_size ({audio.fft_size}). Raise fft_size.")
-        if audio.do_rms_norm:
-            _checked_level(audio.db_level)
-        try:
-            np.pad([0.0, 1.0], 1, self.stft_pad_mode)
-        except ValueError:
-            raise UsageError(f"stft_pad_mode cannot be {audio.stft_pad_mode!r}. Use one of numpy.pad's.") from None
-        load_recipe(self._leveled("mel", ranged=not audio.stats_path))
-
-    def _read_statistics(self, given: dict[str, Any]) -> None:
-        found, path = read_statistics(self.stats_path), self.stats_path
-        then, ours = found.get("audio_config"), vars(self) | {"num_freq": self.num_freq}
-        if not isinstance(then, dict):
-            raise DataError(f"{path} has no audio_config. Is it a file of spectrogram statistics?")
-        for key in then.keys() & ours.keys() - _UNCHECKED - rules_of(self.generation).unchecked:
-            if np.ndim(then[key]) or then[key] not in (ours[key], given.get(key, ours[key])):
-                raise SettingError(
-                    f"{path} was computed with {key} = {then[key]!r}, but it is now {ours[key]!r}. "
-                    "Set it back, or compute the statistics again."
-                )
-        for feature, width in (("mel", self.num_mels), ("linear", self.num_freq)):
-            try:
-                mean, std = np.array([found[f"{feature}_mean"], found[f"{feature}_std"]], np.float32).reshape(2, width)
-                usable = np.isfinite(mean + std).all() and (std > 0).all()
-            except (KeyError, ValueError, TypeError):
-                usable = False
-            if not usable:
-                raise DataError(
-                    f"{path} must hold {feature}_mean and a positive {feature}_std, {width} finite values each. "
-                    "Compute the statistics again."
-                )
-            self._statistics[feature] = mean, std
-
     def _recipe(self, **mel: Any) -> Recipe:
         spec = MelSpec(**(frame_settings(self) | mel), floor=rules_of(self.generation).floor)
         pitch = PitchSpec(fmax=min(PitchSpec().fmax, self.sample_rate / 2))
@@ -268,17 +212,3 @@ class AudioProcessor:
         turns = np.random.rand(*magnitudes.shape[::-1]).T
         sharpened, spec = np.maximum(magnitudes, 0) ** self.power, self._recipe().mel
         return inversion.griffin_lim(sharpened, turns, spec, self.griffin_lim_iters, pad_mode=self.stft_pad_mode)
-
-
-def _audio_keys(config: Any) -> dict[str, Any]:
-    keys = as_config(config)
-    keys = as_config(keys.get("audio", keys))
-    if keys and not keys.keys() & set(_KEYS):
-        raise SettingError("The config has no audio keys, such as sample_rate. Is it Coqui's?")
-    return _CONFIG_DEFAULTS | keys
-
-
-def _checked_level(level: float | None) -> float:
-    if level is None or not -99 <= level <= 0:
-        raise SettingError(f"RMS normalisation needs a db_level from -99 to 0, not {level}.")
-    return level
