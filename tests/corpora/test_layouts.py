@@ -405,3 +405,11 @@ def test_what_real_datasets_writes_gives_its_embedded_and_linked_audio(stereo, r
     assert problems == []
     for utterance, skipped in zip(utterances, [0, 1, 2, 0], strict=True):
         assert np.array_equal(decode(utterance, max_seconds=9).samples, samples[skipped:])
+
+
+def test_kaldi_text_is_kept_as_written_and_a_lacking_speaker_is_warned_of(lay, read):
+    files = {"wav.scp": "a a.wav\nb b.wav\n", "text": "a \u1100\u1161\nb hi\n", "utt2spk": "a ana\n"}
+    utterances, problems = read(lay(files, "a.wav", "b.wav"))
+
+    assert [(u.text, u.speaker) for u in utterances] == [("\u1100\u1161", "ana"), ("hi", "")]
+    assert [(p.id, p.severity) for p in problems] == [("b", "warning")]

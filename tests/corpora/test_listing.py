@@ -40,6 +40,9 @@ SAVED = {
     "excel tabs": 'a1\t"Well, hello there."\na2\t"He said ""no""; café."\na3\tBye.\n',
     "all quoted": '"a1"|"Well, hello there."\n"a2"|"He said ""no""; café."\n"a3"|"Bye."\n',
     "lines as cells": '"a1|Well, hello there."\n"a2|He said ""no""; café."\na3|Bye.\n',
+    "padded with commas": 'a1|Well, hello there.\n"a2|He said ""no""; café.",\na3|Bye.,\n',
+    "padded with semicolons": 'a1|Well, hello there.;\n"a2|He said ""no"""; café.\na3|Bye.;\n',
+    "ruled header": "| file | text |\n|:--|---|\n" + "".join(f"| {id} | {text} |\n" for id, text in CLEAN),
     "columns reversed": "text|notes|id\n" + "".join(f"{text}||{id}\n" for id, text in CLEAN),
     "three columns": "".join(f"{id}|{text.upper()}|{text}\n" for id, text in CLEAN),
     "extra column": BARS.replace("\n", "|checked\n"),
@@ -237,3 +240,79 @@ def test_noise_gives_rows_or_a_clear_error(lay, name):
                 assert str(root) in str(error)
 
     check()
+
+
+@pytest.mark.parametrize("first", ["a1", "a1\tWell."])
+def test_a_damaged_first_row_is_not_taken_for_a_title(lay, read, first):
+    utterances, problems = read(lay({"metadata.csv": f"{first}\n\na2|Go on.\n\na3|Bye.\n"}, *WAVS))
+
+    assert [u.id for u in utterances] == ["a2", "a3"]
+    assert [(p.kind, p.line) for p in problems] == [("bad-line", 1)]
+
+
+@pytest.mark.parametrize("header", ["", "name|text\n"])
+def test_a_row_that_reads_like_a_header_costs_no_row(lay, read, header):
+    root = lay({"metadata.csv": f"{header}a1|Hello.\nname|Sentence.\n"}, "wavs/a1.wav", "wavs/name.wav")
+
+    assert pairs(read(root)[0]) == [("a1", "Hello."), ("name", "Sentence.")]
+
+
+@pytest.mark.parametrize(
+    "table", ["a1|Left | right.\na2|Go on.\na3|Bye.\n", "a1,It cost 1,000 dollars.\na2,Go on.\na3,Bye.\n"]
+)
+def test_a_text_that_holds_the_separator_is_reported_and_not_halved(lay, read, table):
+    utterances, problems = read(lay({"metadata.csv": table}, *WAVS))
+
+    assert [(u.id, u.text, u.speaker) for u in utterances] == [("a2", "Go on.", ""), ("a3", "Bye.", "")]
+    assert [(p.kind, p.id) for p in problems] == [("bad-line", "a1")]
+
+
+def test_a_normalised_text_may_be_given_only_where_it_differs(lay, read):
+    root = lay({"metadata.csv": "a1|It cost $3.|It cost three dollars.\na2|Go on.\na3|Bye.\n"}, *WAVS)
+
+    assert [u.text for u in read(root)[0]] == ["It cost three dollars.", "Go on.", "Bye."]
+
+
+def test_a_word_after_a_sentence_is_its_speaker(lay, read):
+    root = lay({"metadata.csv": "a1|Good morning.|ana\na2|Go on.|ben\n"}, *WAVS)
+
+    assert [(u.text, u.speaker) for u in read(root)[0]] == [("Good morning.", "ana"), ("Go on.", "ben")]
+
+
+def test_a_header_in_other_words_is_named_as_the_cause(lay, read):
+    [problem] = read(lay({"metadata.csv": "Datei;Satz\na1;Hallo.\n"}, *WAVS))[1]
+
+    assert problem.line == 1 and "header" in problem.message
+
+
+def test_ids_whose_leading_zeros_a_spreadsheet_dropped_get_them_back(lay, read):
+    root = lay({"metadata.csv": "1,One.\n20,Twenty.\n"}, "wavs/0001.wav", "wavs/0020.wav")
+
+    assert [(u.id, u.file.name) for u in read(root)[0]] == [("0001", "0001.wav"), ("0020", "0020.wav")]
+
+
+@pytest.mark.parametrize("files", [{"metadata.csv": "e|Small.\nE|Big.\n"}, {"e.txt": "Small.", "E.txt": "Big."}])
+def test_names_that_differ_only_in_case_keep_their_own_audio(lay, read, files):
+    utterances, problems = read(lay(files, "e.flac", "E.flac"))
+
+    assert ({u.file.name: u.text for u in utterances}, problems) == ({"e.flac": "Small.", "E.flac": "Big."}, [])
+
+
+def test_a_speaker_whose_folder_is_missing_does_not_get_anothers_audio(lay, read):
+    utterances, problems = read(lay({"metadata.csv": "ben/1.wav|Ben's.\nana/1.wav|Ana's.\n"}, "wavs/ana/1.wav"))
+
+    assert ([u.text for u in utterances], [p.kind for p in problems]) == (["Ana's."], ["missing-audio"])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"metadata.csv": "file,offset,duration,text\na1.wav,0,0.5,One.\na1.wav,0.5,1,Two.\n"},
+        {
+            "train.json": '{"audio_filepath": "wavs/a1.wav", "duration": 0.5, "text": "One."}\n'
+            '{"audio_filepath": "wavs/a1.wav", "offset": 0.5, "duration": 1, "text": "Two."}\n'
+        },
+    ],
+)
+def test_every_row_of_a_recording_with_offsets_is_a_span(lay, read, files):
+    assert [(u.id, u.start, u.end) for u in read(lay(files, *WAVS))[0]] == [("a1", 0, 0.5), ("a1_500", 0.5, 1.5)]

@@ -27,6 +27,8 @@ _NAMES = {
     "language": "language languagename locale lang",
     "phones": "phseq phones phonemes",
     "durations": "phdur phonedurations phonemedurations durations",
+    "offset": "offset",
+    "duration": "duration",
 }
 _LABELS = {"age": "age", "gender": "gender", "sex": "gender"}
 _NAME = re.compile(r"[\w@][\w@ .-]{0,127}(?<![. ])")
@@ -49,6 +51,8 @@ class Columns:
             self.roles["audio"], self.roles["id"] = self.roles["id"][:1], []
         if not self.roles["phones"]:
             self.roles["durations"] = []
+        if not self.roles["offset"]:
+            self.roles["duration"] = []
         used = {position for positions in self.roles.values() for position in positions}
         self._labels = [
             (position, _LABELS.get(key, name.lower()))
@@ -93,7 +97,11 @@ class Columns:
         if count <= min(self.roles["text"] or self.roles["phones"] or [0]):
             message = f"This line has {count} columns, and ends before the text. Add what is missing."
             return bad_line(path, line, message, audio_stem(name))
-        return corpus.utterance(name, fields.pop("home", path.parent), path, line, **fields)
+        try:
+            fields |= _span(row["offset"], row.get("duration")) if "offset" in row else {}
+        except ValueError as error:
+            return bad_line(path, line, f"In its offset or duration, {error}", fields["id"] or audio_stem(name))
+        return corpus.utterance(name, path.parent, path, line, **fields)
 
 
 @lru_cache(maxsize=256)
@@ -119,8 +127,7 @@ def guess(sample: list[list[str]], width: int) -> tuple[str, ...]:
     if width != 3 or not rows:
         return LJSPEECH
     files, second, third = ([row[i] for row in rows] for i in range(3))
-    alike = sum(SequenceMatcher(None, b[:40].lower(), c[:40].lower()).ratio() > 0.6 for _, b, c, *_ in rows[:30])
-    if 2 * alike >= len(rows[:30]):
+    if 2 * sum(map(are_alike, second[:30], third[:30])) >= len(rows[:30]):
         return LJSPEECH
     if all(is_number(cell) and not cell.isdigit() for cell in third):
         return ("file", "text", "seconds")
@@ -128,7 +135,13 @@ def guess(sample: list[list[str]], width: int) -> tuple[str, ...]:
         return PIPER
     words = 3 if audio_stem(files[0]) != files[0] else 1  # LJSpeech's ids have no extension.
     repeated = _are_names(third, words=words) and 2 * len(set(third)) <= len(set(second))
-    return STYLETTS2 if repeated or all(cell.isdigit() for cell in third) else LJSPEECH
+    terse = _are_names(third, words=1) and all(" " in cell for cell in second)  # No sentence normalises to a word.
+    return STYLETTS2 if repeated or terse or all(cell.isdigit() for cell in third) else LJSPEECH
+
+
+def are_alike(raw: str, normalized: str) -> bool:
+    """Say whether two cells are forms of one text."""
+    return SequenceMatcher(None, raw[:40].lower(), normalized[:40].lower()).ratio() > 0.6
 
 
 def is_number(text: str) -> bool:
@@ -155,6 +168,11 @@ def _are_names(cells: list[str], *, words: int = 3) -> bool:
     repeated = len(set(cells)) < len(cells)
     names = sum(bool(_NAME.fullmatch(cell)) and cell.count(" ") < (words if repeated else 1) for cell in cells)
     return not any(cells) or (names >= 0.9 * sum(map(bool, cells)) and (repeated or len(cells) <= 20))
+
+
+def _span(offset: str, duration: str | None) -> dict[str, Any]:
+    start, length = seconds(offset), seconds(duration or "0")  # To NeMo, a duration of 0 is the rest of the file.
+    return {"start": start, "end": start + length if length else None, "suffix": f"_{1000 * start:.0f}" * bool(start)}
 
 
 def _times(durations: list[str], count: int) -> tuple[tuple[float, float], ...]:

@@ -71,6 +71,7 @@ class Corpus:
             )
             return Problem(id=id or tidy(stem), kind=Kind.MISSING_AUDIO, path=str(path), line=line, message=message)
         folder, file = found
+        stem = audio_stem(file) if stem.isdecimal() else stem  # The file has the leading zeros.
         if audio_stem(name) != name and name[-3:].lower() != file[-3:].lower():
             self.note(f"{path}:{line}: {name} is not there, so {file} is read, and likewise below.", "extension")
         id = id or self.identify(folder.path, stem) + suffix

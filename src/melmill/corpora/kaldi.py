@@ -31,7 +31,7 @@ def read(corpus: Corpus, scp: Path) -> Rows:
     genders = yield from _entries(corpus, folder.file("spk2gender"))
     texts = yield from _entries(corpus, text)
     for id, (line, words) in texts.items():
-        speaker = speakers.get(id, _ABSENT)[1]
+        speaker = tidy(speakers.get(id, _ABSENT)[1])
         fields: dict[str, Any] = {"text": words, "speaker": speaker, "language": languages.get(id, _ABSENT)[1]}
         fields["labels"] = {"gender": genders[speaker][1]} if speaker in genders else {}
         key = id
@@ -48,7 +48,9 @@ def read(corpus: Corpus, scp: Path) -> Rows:
         elif isinstance(row := _locate(corpus, id, scp, *recordings[key], fields), Problem):
             yield row
         else:
-            yield msgspec.structs.replace(row, path=text, line=line)
+            yield (row := msgspec.structs.replace(row, path=text, line=line))
+            if speakers and not speaker:
+                yield row.problem(Kind.BAD_LINE, "utt2spk names no speaker for it, so it has none. Add one.", "warning")
     for id, (line, _) in (spans if segments else recordings).items():
         if id not in texts:
             yield msgspec.structs.replace(orphan(segments or scp, id), line=line)
@@ -60,8 +62,8 @@ def _entries(corpus: Corpus, path: Path | None) -> Generator[Problem, None, Entr
         if isinstance(line, Problem):
             yield line
             continue
-        key, *rest = tidy(line[1]).split(None, 1) or [""]
-        if key in entries:
+        first, *rest = line[1].split(None, 1) or [""]
+        if (key := tidy(first)) in entries:
             message = f"Line {entries[key][0]} has the same key, and is kept. Rename or remove one of them."
             yield Problem(id=key, kind=Kind.DUPLICATE_ID, path=str(path), line=line[0], message=message)
         elif key:
@@ -74,7 +76,7 @@ def _span(rest: str) -> tuple[str, float, float | None, int | None]:
     if len(words) not in (3, 4) or not all(word.isdecimal() and len(word) < 5 for word in words[3:]):
         raise ValueError("This line does not hold an utterance, a recording, a start and an end. Correct it.")
     end = None if re.fullmatch(r"-1(\.0*)?", words[2]) else seconds(words[2])
-    return words[0], seconds(words[1]), end, int(words[3]) if words[3:] else None
+    return tidy(words[0]), seconds(words[1]), end, int(words[3]) if words[3:] else None
 
 
 def _locate(corpus: Corpus, id: str, scp: Path, line: int, source: str, fields: dict[str, Any]) -> Utterance | Problem:

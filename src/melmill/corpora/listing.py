@@ -1,17 +1,23 @@
 """The reader of every corpus that is a table with one row for each utterance."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from melmill.corpora.columns import LJSPEECH, PIPER, STYLETTS2, Columns, columns, guess, is_header
+from msgspec.structs import replace
+
+from melmill.corpora.columns import LJSPEECH, PIPER, STYLETTS2, Columns, are_alike, columns, guess, is_header
 from melmill.corpora.corpus import Corpus, Rows
 from melmill.corpora.tree import AUDIO_FOLDERS, audio_stem
 from melmill.errors import DataError, Problem
 from melmill.formats.lines import bad_line
 from melmill.formats.table import Table, trimmed
 
+Names = tuple[str, ...]
+
+_PAIR = ("file", "text")
 _SPLIT = re.compile(r"(?<![a-z])(train(?:ing)?|val(?:id(?:ation)?)?|dev|eval|test)(?![a-z])")
 _GENERIC = (*AUDIO_FOLDERS, "raw", "data", "segments", "manifests", "filelists")
 _DECISIONS = {
@@ -40,35 +46,43 @@ def speaker_folders(folder: Path) -> list[str]:
 class Listing:
     """A kind of table. `names` are its columns where it has no header; with none, they are judged from the rows."""
 
-    names: tuple[str, ...] | None = None
+    names: Names | None = None
     separator: str = "|"
     plain: bool = False  # Whether quotes are always text.
     shared: Callable[[Corpus, Path], dict[str, str]] = from_place
 
     def __call__(self, corpus: Corpus, path: Path) -> Rows:
-        table = Table(path, corpus.encoding, is_header=is_header, separator=self.separator, plain=self.plain)
+        def is_key(cell: str) -> bool:
+            return bool(cell) and corpus.tree.find_audio(cell, path.parent) is not None
+
+        table = Table(
+            path, corpus.encoding, is_header=is_header, is_key=is_key, separator=self.separator, plain=self.plain
+        )
         for note in table.notes:
             corpus.note(note)
-        names = self._names(corpus, table)
-        meaning, shared = columns(names), self.shared(corpus, path)
-        speakers = {cells[1] for cells in table.sample if len(cells) > 2}
+        names, shared = self._names(corpus, table), self.shared(corpus, path)
+        names_of = _among_pairs(table, names, guessed=not self.names)
         for row in table:
             if isinstance(row, Problem):
                 yield row
-            elif len(row[1]) > len(names) and (found := len(trimmed(row[1]))) > len(names):
+                continue
+            line, cells = row
+            if (found := len(trimmed(cells))) > len(own := names_of(cells)):
                 message = (
-                    f"This line has {found} columns, where at most {len(names)} are expected: {', '.join(names)}. "
+                    f"This line has {found} columns, where at most {len(own)} are expected: {', '.join(own)}. "
                     "Take the separator out of the text, or give the table a header that names its columns."
                 )
-                yield bad_line(path, row[0], message, audio_stem(row[1][0]))
-            else:
-                # Among rows with a speaker, one may have only a file and its text.
-                short = names == PIPER and not table.header and len(row[1]) == 2 and row[1][1] not in speakers
-                used = columns(LJSPEECH) if short else meaning
-                yield used.utterance(corpus, row[1], path, row[0], shared=shared)
+                yield bad_line(path, line, message, audio_stem(cells[0]))
+                continue
+            result = columns(own).utterance(corpus, cells, path, line, shared=shared)
+            if isinstance(result, Problem) and not table.header and [cells] == table.sample[:1]:
+                result = replace(result, message=f"{result.message} If it is a header, call the columns file and text.")
+            yield result
 
-    def _names(self, corpus: Corpus, table: Table) -> tuple[str, ...]:
+    def _names(self, corpus: Corpus, table: Table) -> Names:
         if table.header:
+            if {"start", "end"} <= {name.lower() for name in table.header}:
+                corpus.note(f"{table.path}: Files are read whole. For spans, give the columns offset and duration.")
             return tuple(table.header)
         for first in table.sample[:1]:
             if Columns(first).roles["audio"] and not corpus.tree.find_audio(first[0], table.path.parent):
@@ -81,3 +95,23 @@ class Listing:
         if names in _DECISIONS and table.width <= 3 and 2 * sum(row[1] == row[2] for row in triples) < len(triples):
             corpus.note(f"{table.path}: The second column is taken as {_DECISIONS[names]}", _DECISIONS[names])
         return names
+
+
+def _among_pairs(table: Table, names: Names, *, guessed: bool) -> Callable[[list[str]], Names]:
+    """Return what gives each row its columns' names, since rows of two cells and of three may be mixed."""
+    if table.header:
+        return lambda cells: names
+    middles = Counter(cells[1] for cells in table.sample if len(cells) > 2)
+    pairs = len(table.sample) - middles.total()
+    # A third cell may then be the rest of a text. A program that writes CSV gives every row all its cells.
+    doubtful = guessed and (pairs > 0 if table.is_csv else pairs > middles.total())
+
+    def names_of(cells: list[str]) -> Names:
+        if len(cells) == 2:
+            return _PAIR if names == PIPER and cells[1] not in middles else names
+        if not doubtful or len(trimmed(cells)) != 3 or not cells[1] or are_alike(*cells[1:3]):
+            return names
+        speaker_or_raw = middles[cells[1]] > 1 or any(map(str.isdigit, cells[1]))
+        return names if speaker_or_raw and not table.is_csv else _PAIR
+
+    return names_of

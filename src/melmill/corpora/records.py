@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from melmill.corpora.columns import columns, seconds
+from melmill.corpora.columns import columns
 from melmill.corpora.corpus import Corpus, Rows
 from melmill.corpora.listing import from_place
 from melmill.corpora.tree import audio_stem
@@ -13,14 +13,20 @@ from melmill.formats.jsonl import read_objects
 from melmill.formats.lines import bad_line
 from melmill.utterance import Embedded, Utterance
 
-_SPAN = ("offset", "duration")
-
 
 def read_json(corpus: Corpus, path: Path) -> Rows:
-    """Yield a manifest's rows. One with an `offset` is a span of its recording."""
+    """Yield a manifest's rows. One with an `offset` is a span of its recording, and so is any other row of that one."""
     shared = from_place(corpus, path)
+    records = (row[1] for row in read_objects(path, corpus.encoding) if not isinstance(row, Problem))
+    long = {cell(record.get("audio_filepath")) for record in records if record.get("offset")} - {""}
     for row in read_objects(path, corpus.encoding):
-        yield row if isinstance(row, Problem) else _utterance(corpus, row[1], path, row[0], shared)
+        if isinstance(row, Problem):
+            yield row
+            continue
+        line, record = row
+        if record.get("offset") is None and cell(record.get("audio_filepath")) in long:
+            record["offset"] = 0
+        yield _utterance(corpus, record, path, line, shared)
 
 
 def read_parquet(corpus: Corpus, path: Path) -> Rows:
@@ -64,20 +70,12 @@ def cell(value: Any) -> str:
 def _utterance(
     corpus: Corpus, record: dict[str, Any], path: Path, line: int | None, shared: Mapping[str, str]
 ) -> Utterance | Problem:
-    offset, duration = (cell(record.pop(key, None)) for key in _SPAN)
+    record = {"offset": None} | record  # So a whole file's duration is no label.
     meaning = columns(tuple(record))
     if not (meaning.roles["audio"] and meaning.has_text):
-        message = f"This row has the keys {', '.join(record)[:300]}. Give it `audio_filepath` and `text`."
+        message = f"This row has the keys {', '.join(list(record)[1:])[:300]}. Give it `audio_filepath` and `text`."
         return bad_line(path, line, message)
-    span: dict[str, Any] = {}
-    if offset:
-        try:
-            start = seconds(offset)
-            span = {"start": start, "end": start + seconds(duration) if duration else None}
-        except ValueError as error:
-            return bad_line(path, line, f"In its offset or duration, {error}")
-        span["suffix"] = f"_{1000 * start:.0f}" if start else ""
-    return meaning.utterance(corpus, [cell(value) for value in record.values()], path, line, shared=shared, **span)
+    return meaning.utterance(corpus, [cell(value) for value in record.values()], path, line, shared=shared)
 
 
 def _parquet_rows(path: Path) -> Iterator[tuple[dict[str, Any], Embedded | None]]:

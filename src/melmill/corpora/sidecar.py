@@ -9,7 +9,7 @@ from typing import Any
 from melmill.corpora.corpus import Corpus, Rows, orphan, tidy
 from melmill.corpora.listing import speaker_folders
 from melmill.corpora.speakers import vctk_speakers
-from melmill.corpora.tree import AUDIO_FOLDERS, Folder, Tree, audio_stem
+from melmill.corpora.tree import AUDIO_FOLDERS, Folder, Tree, audio_stem, fold
 from melmill.errors import DataError, Kind, Problem, UnusableError
 from melmill.formats.labels import is_timed, read_labels
 from melmill.formats.lines import bad_line
@@ -36,7 +36,7 @@ def read(corpus: Corpus, root: Path) -> Rows:
             files = _files(places, stem)
             yield _utterance(corpus, id, audio, files, speaker=speaker) if files else orphan(audio, id)
         for place in places:
-            yield from _unrecorded(place, set(folder.audio))
+            yield from _unrecorded(place, set(map(fold, folder.audio)))
 
 
 def read_vctk(corpus: Corpus, recordings: Path) -> Rows:

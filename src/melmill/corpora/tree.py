@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,10 @@ def audio_stem(name: str) -> str:
     return stem if stem and suffix.lower() in _RANK else name
 
 
+def _may_be_speaker(folder: str) -> bool:
+    return folder not in ("", ".", *AUDIO_FOLDERS) and not folder.startswith("dummy")
+
+
 class Folder:
     """One folder's entries."""
 
@@ -46,10 +51,18 @@ class Folder:
 
     @cached_property
     def audio(self) -> dict[str, str]:
-        """The names of its audio files, by folded stem."""
+        """The names of its audio files, by folded stem; or by their own, where only case or accents set them apart."""
         names = sorted(name for name in self.files if audio_stem(name) != name)
         names.sort(key=lambda name: _RANK[name.rpartition(".")[2].lower()], reverse=True)
-        return {fold(audio_stem(name)): name for name in names}
+        exact = {audio_stem(name): name for name in names}
+        twins = Counter(map(fold, exact))
+        return {stem if twins[fold(stem)] > 1 else fold(stem): name for stem, name in exact.items()}
+
+    @cached_property
+    def _numbered(self) -> dict[str, str]:
+        """Likewise by number without leading zeros, as a spreadsheet saves it, if all numbers have one width."""
+        stems = [stem for stem in self.audio if stem.isdecimal()]
+        return {stem.lstrip("0") or "0": self.audio[stem] for stem in stems} if len(set(map(len, stems))) == 1 else {}
 
     @cached_property
     def others(self) -> dict[str, str]:
@@ -71,7 +84,8 @@ class Folder:
             return name
         if f"{stem}.wav" in self.files:
             return f"{stem}.wav"
-        return self.audio.get(fold(stem)) or (name if name in self.files else None)
+        found = self.audio.get(stem) or self.audio.get(fold(stem))
+        return found or (name if name in self.files else self._numbered.get(stem))
 
     def file(self, name: str) -> Path | None:
         """Return the path of a file that is not audio, in any letter case."""
@@ -176,5 +190,7 @@ class Tree:
     def _anywhere(self, folder: str, file: str) -> tuple[Folder, str] | None:
         parent = fold(folder.rpartition("/")[2])
         place = self._by_name.get((parent if parent in self._folder_names else "", fold(audio_stem(file))))
+        if place and _may_be_speaker(parent) and _may_be_speaker(name := fold(place.path.name)) and name != parent:
+            return None  # A whole speaker's folder is missing, and another speaker has a file of this name.
         found = place and place.audio_named(file)
         return (place, found) if place and found else None

@@ -7,7 +7,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 from melmill.errors import Problem
@@ -22,14 +22,15 @@ MAX_CELL_LINES = 20
 
 _QUOTED = r' *+"((?:[^"]++|"")*+)" *+'
 _FIRST_SEPARATOR = re.compile(r'^[^|\t]*+([|\t])|^(?:"[^"]*+"|[^,;]*+)([,;])')
-_BARE = re.compile(r'[\s|,;"]*+$|```\w*+$')
+_BARE = re.compile(r'[\s|,;":=-]*+$|```\w*+$')
 
 
 class Table:
     """A file's rows, whatever its separator, quoting, title and header.
 
-    `is_header` recognises a row of column names. `separator` is used where no usual one is found, and then splits a
-    line in two. With `plain`, a quote between bars or tabs is always text.
+    `is_header` recognises a row of column names, and `is_key` the first cell of a line that can be no title.
+    `separator` is used where no usual one is found, and then splits a line in two. With `plain`, a quote between
+    bars or tabs is always text.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Table:
         encoding: str | None = None,
         *,
         is_header: Callable[[list[str]], bool] = lambda cells: False,
+        is_key: Callable[[str], bool] = lambda cell: False,
         separator: str = "|",
         plain: bool = False,
     ) -> None:
@@ -45,21 +47,26 @@ class Table:
         self.header: list[str] | None = None
         self.notes: list[str] = []  # What was decided about an ambiguous file.
         self._above = 0  # The last line that holds no data.
-        head = [line for line in islice(self._lines(), SAMPLE) if not isinstance(line, Problem)]
-        self.separator = self._find_header(head, is_header) or _vote(head, separator)
-        self._is_csv = self.separator in ",;"
-        self._quoted = self._is_csv or (not plain and self.separator in SEPARATORS and self._has_quoted_cells())
-        if self._quoted and not self._is_csv:
+        self._padding = ""  # Finding it takes the lines as they are.
+        self._padding = _padding(head := self._head())
+        if self._padding:
+            head = self._head()
+            self.notes.append(f"{path}: A spreadsheet padded the lines with {self._padding!r}, so none ends in one.")
+        top = head[: 1 + sum(1 for _ in takewhile(lambda line: not is_key(_first_cell(line[1])), head[:MAX_TITLE]))]
+        self.separator = self._find_header(top, is_header) or _vote(head, separator)
+        self.is_csv = self.separator in ",;"
+        self._quoted = self.is_csv or (not plain and self.separator in SEPARATORS and self._has_quoted_cells())
+        if self._quoted and not self.is_csv:
             self.notes.append(f"{path}: Cells are quoted as by a spreadsheet, so their outer quotes are not text.")
         if self.header is None:
-            self._skip_title(head)
+            self._skip_title(top)
         body = [text for number, text in head if number > self._above]
         # If no space follows a line's first comma, a later comma with a space after it is punctuation.
         self._tight = 2 * sum(text.partition(self.separator)[2].startswith(" ") for text in body) < len(body)
         self.sample = [cells for cells in map(self._split, body) if len(cells) > 1]
         widths = Counter(max(2, len(trimmed(cells))) for cells in self.sample)
         self.width = len(self.header) if self.header else max(sorted(widths), key=widths.__getitem__, default=2)
-        if self._is_csv and not self._tight and not self.header:
+        if self.is_csv and not self._tight and not self.header:
             self.width = min(widths, default=2)
 
     def __iter__(self) -> Iterator[Row | Problem]:
@@ -73,7 +80,7 @@ class Table:
             number, text = line
             if number <= self._above:
                 continue
-            if self._is_csv and text.count('"') % 2:
+            if self.is_csv and text.count('"') % 2:
                 ahead.extend(islice(lines, MAX_CELL_LINES - len(ahead)))
                 text = self._close_quote(text, ahead)
             cells = self._split(text)
@@ -81,8 +88,14 @@ class Table:
                 yield self._fault(number, cells) or (number, cells)
 
     def _lines(self) -> Iterator[tuple[int, str] | Problem]:
-        lines = read_lines(self.path, self._encoding)
-        return (line for line in lines if isinstance(line, Problem) or not _BARE.match(line[1]))
+        for line in read_lines(self.path, self._encoding):
+            if isinstance(line, Problem):
+                yield line
+            elif not _BARE.match(line[1]):
+                yield (line[0], _unpadded(line[1], self._padding)) if self._padding else line
+
+    def _head(self) -> list[tuple[int, str]]:
+        return [line for line in islice(self._lines(), SAMPLE) if not isinstance(line, Problem)]
 
     def _fault(self, number: int, cells: list[str]) -> Problem | None:
         separator = SEPARATORS.get(self.separator, repr(self.separator))
@@ -91,13 +104,13 @@ class Table:
             separator = separator if self.sample else "a bar, a tab or a comma"
             message = f"This line has 1 column, where {self.width} are expected. Put {separator} between the columns"
             return bad_line(self.path, number, f"{message} or, if the line is a title or a remark, remove it.")
-        if found > self.width and (self.header or self._is_csv):
+        if found > self.width and (self.header or self.is_csv):
             message = f"This line has {found} columns, where {self.width} are expected."
             return bad_line(self.path, number, f"{message} Put a cell that holds {separator} in quotes.", cells[0])
         return None
 
     def _find_header(self, head: list[tuple[int, str]], is_header: Callable[[list[str]], bool]) -> str | None:
-        for position, (number, text) in enumerate(head[:MAX_TITLE]):
+        for position, (number, text) in enumerate(head):
             for separator in SEPARATORS:
                 cells = trimmed([cell.strip().strip('"') for cell in text.split(separator)])
                 if len(cells) < 2 or not is_header(cells):
@@ -113,7 +126,7 @@ class Table:
 
     def _skip_title(self, head: list[tuple[int, str]]) -> None:
         """Pass over first lines that are no rows, if they are comments or an empty line sets them apart."""
-        for (number, text), (following, _) in pairwise(head[: MAX_TITLE + 1]):
+        for (number, text), (following, _) in pairwise(head):
             remark = text.startswith("#") or text.lower().startswith("sep=")
             if self.separator in text.rstrip(self.separator) and not text.lower().startswith(("# ", "sep=")):
                 break
@@ -149,7 +162,7 @@ class Table:
         cells = _cells(text, self.separator)
         if len(cells) == 1 and cells[0][0]:  # A spreadsheet took the whole line for one cell.
             return [cell.strip() for cell in cells[0][0].replace('""', '"').split(self.separator)]
-        if self._is_csv and self._tight and not (self.header and len(cells) <= len(self.header)):
+        if self.is_csv and self._tight and not (self.header and len(cells) <= len(self.header)):
             cells = _cells(text, self.separator, tight=True)
         return [(quoted.replace('""', '"') or bare).strip() for quoted, bare in cells]
 
@@ -175,6 +188,24 @@ def trimmed(cells: list[str]) -> list[str]:
     while end and not cells[end - 1]:
         end -= 1
     return cells[:end]
+
+
+def _first_cell(text: str) -> str:
+    return re.split(r"[|\t,;]", text, maxsplit=1)[0].strip(' "')
+
+
+def _padding(head: list[tuple[int, str]]) -> str:
+    """Return the comma or semicolon at which a spreadsheet split a table of bars, to save it with rows of one width."""
+    barred = sum("|" in text.split(",")[0].split(";")[0] for _, text in head)
+    for mark in ",;" if 2 * barred > len(head) > 1 else "":
+        padded = any(re.search(rf"[{mark}.!?。]{mark}$", text[-2:]) for _, text in head)
+        if padded and len({len(_cells(text, mark)) for _, text in head}) == 1:
+            return mark
+    return ""
+
+
+def _unpadded(text: str, mark: str) -> str:
+    return mark.join(quoted.replace('""', '"') or bare for quoted, bare in _cells(text, mark)).rstrip(mark)
 
 
 def _vote(head: list[tuple[int, str]], default: str) -> str:
