@@ -125,3 +125,14 @@ def test_any_layout_of_the_same_samples_gives_the_same_mel(clips):
 def test_audio_that_cannot_serve_is_refused(function, n_fft, audio, cause):
     with pytest.raises(melmill.MelmillError, match=cause):
         function(audio, melmill.load_recipe("hifigan", {"mel.n_fft": n_fft}))
+
+
+def test_bands_too_narrow_to_hold_a_bin_are_warned_of(caplog):
+    with pytest.warns(UserWarning, match="Empty filters"):
+        empty = (librosa.filters.mel(sr=22050, n_fft=256, n_mels=127, fmax=8000).max(axis=1) == 0).sum()
+
+    melmill.mel(
+        np.zeros(999), melmill.load_recipe("hifigan", {"mel": {"n_fft": 256, "win_length": 256, "n_mels": 127}})
+    )
+
+    assert f"{empty} of the 127 mel bands" in caplog.text

@@ -1,7 +1,7 @@
 import pytest
 
 import melmill
-from melmill.recipe import builtin_recipes, to_toml
+from melmill.recipe import as_recipe, builtin_recipes, to_toml
 
 
 @pytest.mark.parametrize("name", builtin_recipes())
@@ -9,6 +9,27 @@ def test_a_printed_recipe_reads_back_the_same(name, tmp_path):
     (tmp_path / "mine.toml").write_text(to_toml(melmill.load_recipe(name)))
 
     assert melmill.load_recipe(tmp_path / "mine.toml") == melmill.load_recipe(name)
+
+
+def test_numbers_may_be_typed_in_any_usual_way():
+    typed = {"audio.peak": ".95", "audio.sample_rate": "24_000", "mel.mean": "+4", "mel.power": 2.0, "text.bos": "1"}
+    plain = {"audio.peak": 0.95, "audio.sample_rate": 24000, "mel.mean": 4.0, "mel.power": 2, "text.bos": True}
+
+    assert melmill.load_recipe("vits", typed).fingerprint == melmill.load_recipe("vits", plain).fingerprint
+    assert melmill.load_recipe("vits", {"durations.silence": "0"}).durations.silence == "0"
+
+
+def test_a_name_is_read_once_and_a_file_each_time(tmp_path):
+    assert as_recipe("vocos") is as_recipe("vocos") == melmill.load_recipe("vocos")
+    for bands in (40, 64):
+        (tmp_path / "mine.toml").write_text(f"[mel]\nn_mels = {bands}")
+        assert as_recipe(str(tmp_path / "mine.toml")).mel.n_mels == bands
+
+
+@pytest.mark.parametrize("arguments", [[None], [{"mel.n_mels": 100}], ["vits", ["mel.n_mels=100"]]])
+def test_arguments_of_the_wrong_kind_are_refused(arguments):
+    with pytest.raises(melmill.MelmillError, match="and then any overrides"):
+        melmill.load_recipe(*arguments)
 
 
 def test_a_file_starts_from_its_base_or_from_hifigan_and_overrides_come_last(tmp_path):
@@ -37,6 +58,8 @@ def test_a_file_starts_from_its_base_or_from_hifigan_and_overrides_come_last(tmp
         ({"mel.mean": "nan"}, "finite"),
         ({"text.lexicon": "C:\new\0.txt"}, "single quotes"),
         ({"text.frontend": "ipa"}, "espeak"),
+        ({"mel.store": "float16", "mel.log": "none"}, "mel.store=float32"),
+        ({"pitch.fmin": 9000, "pitch.fmax": 11000}, "at most 1837"),
         ({"audio.peak": 0.9, "audio.loudness": -23}, "Keep one"),
     ],
 )

@@ -5,11 +5,6 @@ from numpy.typing import ArrayLike
 
 from melmill.errors import DataError
 from melmill.fields import Array
-from melmill.recipe import Recipe, RecipeLike, load_recipe
-
-
-def as_recipe(recipe: RecipeLike) -> Recipe:
-    return recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
 
 
 def as_clip(audio: ArrayLike, shortest: int) -> Array:

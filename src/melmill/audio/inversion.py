@@ -6,7 +6,6 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from melmill.audio.clips import as_recipe
 from melmill.audio.compiling import compiled
 from melmill.audio.filters import Doubles, hann, mel_filters
 from melmill.audio.framing import padding
@@ -14,7 +13,7 @@ from melmill.audio.plain import LOG_FACTORS, stft
 from melmill.errors import DataError, UsageError
 from melmill.fields import Array
 from melmill.hashing import uniform
-from melmill.recipe import DEFAULT, MelSpec, RecipeLike
+from melmill.recipe import DEFAULT, MelSpec, RecipeLike, as_recipe
 
 _MOMENTUM = 0.99  # Perraudin, Balazs and Søndergaard, "A fast Griffin-Lim algorithm", 2013.
 _MAX_MAGNITUDE = 1e12

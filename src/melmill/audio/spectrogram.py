@@ -1,6 +1,7 @@
 """Mel and linear spectrograms and energy, of one clip or straight into a padded batch."""
 
 import functools
+import logging
 from collections.abc import Sequence
 
 import msgspec
@@ -8,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from melmill.audio import copying, fft, kernel, plain
-from melmill.audio.clips import as_clip, as_recipe, require_finite
+from melmill.audio.clips import as_clip, require_finite
 from melmill.audio.filters import mel_filters
 from melmill.audio.framing import frame_count, min_samples
 from melmill.audio.plain import Feature
 from melmill.audio.staging import make_jobs
 from melmill.errors import DataError, UsageError
 from melmill.fields import Array
-from melmill.recipe import DEFAULT, MelSpec, Recipe, RecipeLike
+from melmill.recipe import DEFAULT, MelSpec, Recipe, RecipeLike, as_recipe
 
 Counts = Sequence[int] | Array
 
@@ -43,6 +44,11 @@ class Transform:
         self._spec = msgspec.structs.replace(spec, preemphasis=0.0) if feature == "energy" else spec
         self._feature = feature
         self._filters = mel_filters(spec, sample_rate)
+        if feature == "mel" and (empty := np.count_nonzero(~self._filters.any(axis=1))):
+            message = (
+                "%d of the %d mel bands hold no FFT bin, so they never vary. Lower mel.n_mels, or raise mel.n_fft."
+            )
+            logging.getLogger("melmill").warning(message, empty, spec.n_mels)
         self._tables = kernel.make_tables(self._spec, self._filters, feature) if fft.supports(spec.n_fft) else None
         self._shortest = min_samples(spec)
         self.silence = plain.features(np.zeros((1, spec.n_fft // 2 + 1)), spec, self._filters, feature)[0]

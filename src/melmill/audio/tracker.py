@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from melmill.audio import candidates
 from melmill.audio.candidates import ABSENT, KEPT, PEAK
-from melmill.audio.clips import as_clip, as_recipe, require_finite
+from melmill.audio.clips import as_clip, require_finite
 from melmill.audio.compiling import compiled
 from melmill.audio.framing import first_center, frame_count, min_samples
 from melmill.audio.plain import PCM_SCALE
 from melmill.fields import Array
-from melmill.recipe import DEFAULT, RecipeLike
+from melmill.recipe import DEFAULT, RecipeLike, as_recipe
 
 # The costs of a step of 10 ms.
 _OCTAVE_JUMP_COST = 0.35

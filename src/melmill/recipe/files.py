@@ -1,6 +1,8 @@
 """Recipes as TOML: the built-in ones, a user's file, and overrides on top of either."""
 
+import contextlib
 import difflib
+import functools
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -34,6 +36,8 @@ def load_recipe(recipe: RecipeLike = DEFAULT, overrides: Mapping[str, object] | 
 
     A Recipe may stand in for the name. An override may also be text, as after `--set`; "none" turns a setting off.
     """
+    if not isinstance(recipe, Recipe | str | os.PathLike) or not isinstance(overrides, Mapping | None):
+        raise UsageError('Give a recipe, its name or its file, and then any overrides, as {"mel.n_mels": 100}.')
     settings = recipe.settings() if isinstance(recipe, Recipe) else _read(os.fspath(recipe), Path(), MAX_BASES)
     sections: dict[str, dict[str, object]] = {}
     for key, value in (settings | _typed(overrides or {}, Path())).items():
@@ -47,7 +51,18 @@ def load_recipe(recipe: RecipeLike = DEFAULT, overrides: Mapping[str, object] | 
     return loaded
 
 
-def builtin_recipes() -> dict[str, str]:
+def as_recipe(recipe: RecipeLike) -> Recipe:
+    """Return what `load_recipe` does, but cheaply enough to be called for each clip."""
+    if isinstance(recipe, str) and recipe in builtin_recipes():
+        return _builtin(recipe)
+    return recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+
+
+_builtin = functools.cache(load_recipe)
+
+
+@functools.cache
+def builtin_recipes() -> Mapping[str, str]:
     """Return each built-in recipe's name and description, which is its file's first line."""
     paths = sorted(_BUILTIN.glob("*.toml"), key=lambda path: path.stem)
     return {path.stem: path.read_text("utf-8").partition("\n")[0].lstrip("# ") for path in paths}
@@ -120,11 +135,15 @@ def _convert(key: str, value: Any) -> Any:
             plain = None
         elif key == "mel.clip":
             plain = [end.strip() for end in plain.strip("[]()").split(",")]
+    kind = msgspec.inspect.type_info(_TYPES[key])
+    kinds = getattr(kind, "types", [kind])
+    if isinstance(plain, str | float) and not any(isinstance(part, msgspec.inspect.StrType) for part in kinds):
+        with contextlib.suppress(ValueError):  # msgspec takes only JSON's numbers: not .95, nor 2.0 for the choice 2.
+            plain = int(number) if (number := float(plain)).is_integer() and abs(number) < 2**53 else number
     try:
         return msgspec.convert(plain, _TYPES[key], strict=False)
     except msgspec.ValidationError as error:
-        kind = msgspec.inspect.type_info(_TYPES[key])
-        choices = [str(choice) for part in getattr(kind, "types", [kind]) for choice in getattr(part, "values", [])]
+        choices = [str(choice) for part in kinds for choice in getattr(part, "values", [])]
         remedy = f"Use one of: {', '.join(choices)}" if choices else error
         raise UsageError(f"{key} cannot be {value!r}. {remedy}.") from None
 

@@ -19,6 +19,8 @@ Level = Annotated[float, Meta(ge=-99, le=0)]
 Symbol = Annotated[str, Meta(min_length=1)]
 Scope = Literal["corpus", "speaker"]
 
+_SHORTEST_PERIOD = 12  # Samples at pitch.fmin. The tracker's window must outreach its interpolation.
+
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A section of a recipe."""
@@ -154,12 +156,18 @@ def validate(recipe: Recipe) -> None:
             mel.padding in ("same", "window") and mel.hop_length > span
         ),
         "mel.clip must be [lowest, highest]. Swap its ends.": mel.clip is not None and mel.clip[0] >= mel.clip[1],
+        "float16 lacks the range for a mel with no logarithm. Set mel.store=float32.": (
+            mel.store == "float16" and mel.log is None
+        ),
         "audio.peak, audio.loudness and audio.rms_db each set the gain. Keep one of them.": (
             sum(gain is not None for gain in (audio.peak, audio.loudness, audio.rms_db)) > 1
         ),
         f"pitch.fmin ({pitch.fmin:g} Hz) is not under pitch.fmax ({pitch.fmax:g} Hz). Lower pitch.fmin.": (
             pitch.fmin >= pitch.fmax
         ),
+        f"pitch.fmin ({pitch.fmin:g} Hz) leaves too few samples in a period. "
+        f"Set it to at most {audio.sample_rate // _SHORTEST_PERIOD}.": pitch.fmin * _SHORTEST_PERIOD
+        > audio.sample_rate,
         f"pitch.fmax ({pitch.fmax:g} Hz) is over the Nyquist frequency ({audio.sample_rate / 2:g} Hz). Lower it.": (
             pitch.fmax > audio.sample_rate / 2
         ),

@@ -4,13 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from melmill.audio.clips import as_recipe
 from melmill.audio.filters import hann, mel_filters
 from melmill.audio.framing import frame_count, min_samples, padding
 from melmill.audio.plain import LOG_FACTORS, PCM_SCALE
 from melmill.errors import DataError, UsageError
 from melmill.fields import Array
-from melmill.recipe import DEFAULT, RecipeLike
+from melmill.recipe import DEFAULT, RecipeLike, as_recipe
 from melmill.store.statistics import mean_and_deviation
 from melmill.store.view import Store, internals
 
