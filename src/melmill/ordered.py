@@ -2,9 +2,12 @@
 
 import collections
 import itertools
+import os
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from melmill.errors import UsageError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,6 +23,7 @@ def ordered_map(
     if not threads:
         yield from map(function, items)
         return
+    process = os.getpid()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="melmill")
     try:
         futures = (pool.submit(function, item) for item in items)
@@ -27,6 +31,9 @@ def ordered_map(
         while waiting:
             waiting.extend(itertools.islice(futures, 1))
             yield waiting.popleft().result()
+            if os.getpid() != process:
+                raise UsageError("This loop began before a fork, and its threads stayed behind. Start a new loop here.")
     finally:
-        stop()
-        pool.shutdown(cancel_futures=True)
+        if os.getpid() == process:
+            stop()
+            pool.shutdown(cancel_futures=True)

@@ -1,5 +1,6 @@
 import itertools
 import json
+import multiprocessing
 import signal
 import threading
 import time
@@ -112,6 +113,25 @@ def test_leaving_a_loop_or_ctrl_c_leaves_no_thread(store):
             signal.raise_signal(signal.SIGINT)
     signal.signal(signal.SIGINT, previous)
     assert threading.active_count() == threads
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_can_start_a_loop_but_not_go_on_with_its_parents(store):
+    loader = melmill.Loader(store, "tokens, mel", batch_size=2)
+    begun = iter(loader)
+    next(begun)
+    time.sleep(0.2)  # Until the threads are idle.
+
+    def child():
+        with pytest.raises(melmill.MelmillError, match="Start a new loop"):
+            list(begun)
+        assert len(list(loader)) == 30
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+
+    assert (process.exitcode, len(list(begun))) == (0, 29)
 
 
 def test_balancing_draws_speakers_equally_often(lj_store):

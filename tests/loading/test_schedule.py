@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.plan import ljspeech_like
 from melmill import plan
 from melmill.errors import DataError, UsageError
-from melmill.loading.planner import PlanOptions
+from melmill.loading.options import PlanOptions
 from melmill.loading.schedule import Schedule
 
 LENGTHS = ljspeech_like(100)
@@ -23,11 +23,12 @@ def schedule(lengths=LENGTHS, *, rank=0, world_size=1, identity="store", weights
     )
 
 
-def loop(position):
-    for batch in position.begin()[1]:
-        position.advance()
-        yield batch.tolist()
-    position.finish()
+def loop(position, before=lambda: None):
+    def lists(epoch, batches):
+        before()
+        return (batch.tolist() for batch in batches)
+
+    return position.loop(lists)
 
 
 def take(position, count=None):
@@ -70,7 +71,8 @@ def test_a_restored_position_holds_until_a_batch_is_taken_or_another_epoch_is_se
     state = position.state_dict()
     kept, moved = resumed(state), resumed(state)
     kept.set_epoch(0)
-    kept.begin()
+    with pytest.raises(ZeroDivisionError):
+        next(loop(kept, lambda: 1 / 0))
     moved.set_epoch(1)
     moved.set_epoch(0)
 
@@ -80,11 +82,35 @@ def test_a_restored_position_holds_until_a_batch_is_taken_or_another_epoch_is_se
 
 def test_setting_the_epoch_that_a_loop_is_about_to_start_leaves_it_running():
     position = schedule()
-    position.begin()
-    position.set_epoch(0)
-    position.advance()
+    next(loop(position, lambda: position.set_epoch(0)))
 
     assert take(resumed(position.state_dict())) == epoch(0)[1:]
+
+
+@pytest.mark.parametrize("restored", [0, 3])
+def test_a_peek_inside_a_loop_costs_it_nothing(restored):
+    position = schedule()
+    take(position, restored)
+    position = resumed(position.state_dict())
+
+    for step, _ in enumerate(loop(position), restored + 1):
+        assert take(resumed(position.state_dict())) == epoch(0)[step:]
+        assert take(position, 1) == epoch(0)[:1]
+
+    assert position.epoch == 1
+
+
+def test_a_loop_left_open_in_an_earlier_epoch_moves_nothing():
+    position = schedule()
+    stale = loop(position)
+    next(stale)
+    take(position)
+
+    for step, _ in enumerate(loop(position), 1):
+        next(stale, None)
+        assert take(resumed(position.state_dict())) == epoch(1)[step:]
+
+    assert position.epoch == 2
 
 
 def test_a_loop_overtaken_by_set_epoch_moves_nothing():
@@ -106,7 +132,7 @@ def test_rank_0s_state_serves_any_series_of_world_sizes(stages, last, options, r
     state, uses = schedule(remainder=remainder, **options).state_dict(), []
     for world, steps in [*stages, (last, 100)]:
         parts = [resumed(state, rank=rank, world_size=world, remainder=remainder, **options) for rank in range(world)]
-        left = len(parts[0].begin()[1])
+        left = len(parts[0]) - sum(steps for _, steps in state["stages"])
         unseen = 100 - len(set(uses))
         taken = [take(part, min(steps, left)) for part in parts]
         uses += [i for part in taken for batch in part for i in batch]

@@ -41,8 +41,7 @@ def command(
     opened = open_store(store, overrides)
     if max_frames is None and batch_size is None:
         max_frames = max(DEFAULT_FRAMES, int(opened.frame_lengths.max()))
-    names = [name.strip() for name in fields.split(",") if name.strip()]
-    loader = Loader(opened, names, max_frames=max_frames, batch_size=batch_size, threads=threads)
+    loader = Loader(opened, fields, max_frames=max_frames, batch_size=batch_size, threads=threads)
     with terminal.progress("Starting (the first run on a machine compiles the kernel)"):
         first = next(iter(loader))
     started, frames, padded = time.perf_counter(), 0, 0
@@ -64,9 +63,6 @@ def command(
     if png is not None:
         from melmill.cli.pictures import draw_batch
 
-        if "mel" not in first or "text" not in first:
-            first = next(
-                iter(Loader(opened[first["ids"]], {*names, "mel", "text"}, batch_size=len(first["ids"]), shuffle=False))
-            )
-        draw_batch(first, png)
+        (drawn,) = Loader(opened[first["ids"]], ["mel", "text"], batch_size=len(first["ids"]), shuffle=False)
+        draw_batch(drawn, png)
         terminal.say(f"Drew the first batch in {png}.")

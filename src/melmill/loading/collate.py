@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from melmill.arguments import whole
 from melmill.audio.framing import min_samples
 from melmill.errors import DataError, MelmillError, StoreError, UsageError
 from melmill.fields import Array, Batch
 from melmill.loading.memory import Pool
-from melmill.loading.options import whole
 from melmill.loading.rows import Rows
 from melmill.loading.table import Layout, fields_of
 from melmill.store.view import Store, internals
@@ -38,7 +38,9 @@ class Collator:
         reduction, pad_multiple = whole("reduction", reduction, least=1), whole("pad_multiple", pad_multiple, least=1)
         self._multiple, self._seed = math.lcm(reduction, pad_multiple), whole("seed", seed)
         self.segment_frames = None if segment_frames is None else whole("segment_frames", segment_frames, least=1)
-        names = fields.split(",") if isinstance(fields, str) else list(fields)
+        names = (
+            [name.strip() for name in fields.split(",") if name.strip()] if isinstance(fields, str) else list(fields)
+        )
         table = fields_of(contents)
         for name in names:
             if name not in table:

@@ -1,17 +1,19 @@
 """The loader: a store's batches in plan order, made ahead on threads."""
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+import functools
+from collections.abc import Generator, Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from melmill.arguments import whole
 from melmill.errors import UsageError
 from melmill.fields import Batch
 from melmill.hashing import fingerprint
 from melmill.loading.collate import DEFAULT_FIELDS, Collator, PadValue
-from melmill.loading.options import PlanOptions, Remainder, whole
+from melmill.loading.options import PlanOptions, Remainder
+from melmill.loading.planner import Plan
 from melmill.loading.schedule import Schedule
 from melmill.ordered import ordered_map
 from melmill.store import fingerprints
@@ -119,17 +121,13 @@ class Loader:
         """Return the batches in an epoch, which is the same on every rank."""
         return len(self._schedule)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Generator[Batch, None, None]:
         """Yield an epoch, and then move to the next. After a loop left early, the next starts that epoch again."""
-        epoch, plan = self._schedule.begin()
-        batches = ordered_map(
-            lambda indices: self._make(indices, epoch), plan, threads=self._threads, ahead=self._threads + 1
-        )
-        with contextlib.closing(batches):
-            for batch in batches:
-                self._schedule.advance()
-                yield batch
-        self._schedule.finish()
+        return self._schedule.loop(self._batches)
+
+    def _batches(self, epoch: int, plan: Plan) -> Generator[Batch, None, None]:
+        make = functools.partial(self._make, epoch=epoch)
+        return ordered_map(make, plan, threads=self._threads, ahead=self._threads + 1)
 
     def _make(self, indices: ArrayLike, epoch: int) -> Batch:
         """Make one batch, on one of the threads."""

@@ -1,27 +1,15 @@
 """The settings of a plan, checked once."""
 
 import math
-import numbers
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import msgspec
 
+from melmill.arguments import whole
 from melmill.errors import UsageError
 
 Remainder = Literal["split", "drop", "repeat"]
 LONGEST = 2**31 - 1
-
-
-def whole(name: str, value: Any, *, least: int | None = None, most: int | None = None) -> int:
-    """Return an argument as a Python integer, or say why it cannot serve."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not is_number or value % 1 != 0:
-        raise UsageError(f"{name} is {value!r}. Give a whole number.")
-    if least is not None and value < least:
-        raise UsageError(f"{name} is {value}. Give at least {least}.")
-    if most is not None and value > most:
-        raise UsageError(f"{name} is {value}. Give at most {most}.")
-    return int(value)
 
 
 class PlanOptions(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,14 +8,13 @@ from typing import overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from melmill.arguments import whole
 from melmill.errors import UsageError
 from melmill.fields import Array
-from melmill.loading.options import PlanOptions, Remainder, checked_ranks, whole
+from melmill.loading.options import PlanOptions, Remainder, checked_ranks
 from melmill.loading.ordering import bucket_shift, derive
 from melmill.loading.steps import Deal, UnevenError
 from melmill.loading.workload import Workload
-
-__all__ = ["Plan", "PlanOptions", "plan", "plan_epoch", "report"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

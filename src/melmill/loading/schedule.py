@@ -1,22 +1,25 @@
 """A position in the endless stream of epochs, which can be saved and taken up on any number of ranks."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Generator, Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
+from melmill.arguments import whole
 from melmill.errors import UsageError
 from melmill.hashing import fingerprint
-from melmill.loading.options import PlanOptions, checked_ranks, whole
+from melmill.loading.options import PlanOptions, checked_ranks
 from melmill.loading.planner import Plan, plan_epoch, report
 from melmill.loading.workload import Workload
 
 VERSION = 1  # Rises if a release must change the order, so that older positions are refused.
 
+T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0)]
 Stage = tuple[Annotated[int, Meta(ge=1, le=2**20)], Count]  # A world size, and the steps taken on it.
 
@@ -30,7 +33,7 @@ class _State(msgspec.Struct, kw_only=True):
 
 
 class Schedule:
-    """One rank's place among the epochs. A loop calls `begin`, `advance` for each batch it hands out, and `finish`.
+    """One rank's place among the epochs.
 
     `identity` stands for the data and for whatever else must not change between saving a state and loading it.
     """
@@ -52,11 +55,13 @@ class Schedule:
         self._identity = identity
         self._planned: tuple[tuple[int, list[Stage]], Plan] | None = None
         self._begun: tuple[int, list[Stage], int, int] | None = None  # The latest loop's start, and its last step.
+        self._starts = 0
         self._start(0)
         self._plan()  # Ranks that cannot be evened are refused now, not at the first batch.
 
     def _start(self, epoch: int) -> None:
         self.epoch = epoch
+        self._starts += 1
         self._earlier: list[Stage] = []  # This epoch's steps on other world sizes.
         self._step = 0
         self._restored = self._running = False
@@ -99,25 +104,25 @@ class Schedule:
             if restored:
                 self.load_state_dict(restored)
 
-    def begin(self) -> tuple[int, Plan]:
-        """Return the epoch and this rank's batches: all of them, or the rest after a position just restored."""
+    def loop(self, make: Callable[[int, Plan], Generator[T, None, None]]) -> Generator[T, None, None]:
+        """Yield what `make` makes of the epoch and this rank's batches, and then move to the next epoch.
+
+        The batches are all of the epoch's, or the rest after a position just restored. Each loop counts for itself, so
+        one may peek inside another. One that was overtaken, by a new epoch or a loaded state, moves nothing.
+        """
         if not self._restored:
-            self._start(self.epoch)
-        self._running = True
-        self._begun = self.epoch, self._earlier, self._step, len(self._plan())
+            self._earlier, self._step = [], 0
+        starts, earlier, first, plan = self._starts, self._earlier, self._step, self._plan()
+        begun = self.epoch, earlier, first, len(plan)
+        self._running, self._begun = True, begun
         if self.rank == 0:
-            report(self._work, self._plan(), self.epoch)
-        return self.epoch, self._plan()[self._step :]
-
-    def advance(self) -> None:
-        """Count one batch as handed out. Call it before the batch is yielded."""
-        if self._running:  # A loop that `set_epoch` or a loaded state has overtaken moves nothing.
-            self._step += 1
-            self._restored = False
-
-    def finish(self) -> None:
-        """Move to the next epoch, after a loop that reached its end."""
-        if self._running:
+            report(self._work, plan, self.epoch)
+        with contextlib.closing(make(self.epoch, plan[first:])) as batches:
+            for step, batch in enumerate(batches, first + 1):
+                if starts == self._starts:
+                    self._earlier, self._step, self._restored, self._begun = earlier, step, False, begun
+                yield batch
+        if starts == self._starts:
             self._start(self.epoch + 1)
 
     @cached_property

@@ -1,16 +1,18 @@
 """The parts for a `torch.utils.data.DataLoader`: together they give the batches that `Loader` gives."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import torch.utils.data
 from numpy.typing import ArrayLike
 
+from melmill.arguments import whole
 from melmill.errors import NotFoundError, UsageError
 from melmill.fields import Batch
 from melmill.loading.collate import DEFAULT_FIELDS, Collator, PadValue
 from melmill.loading.loader import Balance, make_schedule
-from melmill.loading.options import PlanOptions, whole
+from melmill.loading.options import PlanOptions
+from melmill.loading.planner import Plan
 from melmill.store.view import Store
 from melmill.torch.ranks import Ranks
 from melmill.torch.tensors import as_tensors
@@ -20,6 +22,14 @@ class _Index(int):
     """A position that carries its epoch, which is how workers that outlive an epoch learn of the next."""
 
     epoch: int
+
+
+def _indices(epoch: int, plan: Plan) -> Generator[list[int], None, None]:
+    for batch in plan:
+        indices = list(map(_Index, batch.tolist()))
+        for index in indices:
+            index.epoch = epoch
+        yield list(indices)
 
 
 class Example(Mapping[str, Any]):
@@ -122,14 +132,7 @@ class BatchSampler(torch.utils.data.Sampler[list[int]]):
         return len(self._ranks.follow(self._schedule))
 
     def __iter__(self) -> Iterator[list[int]]:
-        epoch, plan = self._ranks.follow(self._schedule).begin()
-        for batch in plan:
-            indices = list(map(_Index, batch.tolist()))
-            for index in indices:
-                index.epoch = epoch
-            self._schedule.advance()
-            yield list(indices)
-        self._schedule.finish()
+        yield from self._ranks.follow(self._schedule).loop(_indices)
 
     @property
     def epoch(self) -> int:

@@ -1,8 +1,8 @@
 """The loader, with tensors, ranks from `torch.distributed`, and a device."""
 
 import contextlib
-from collections.abc import Generator, Iterable, Iterator
-from typing import Any, Self, cast
+from collections.abc import Generator, Iterable
+from typing import Any, Self
 
 import torch
 from numpy.typing import ArrayLike
@@ -42,10 +42,10 @@ class Loader(loader.Loader):
     def __len__(self) -> int:
         return len(self._ranks.follow(self._schedule))
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Generator[Batch, None, None]:
         self._ranks.follow(self._schedule)
         self._delivery.open()
-        with contextlib.closing(cast(Generator[Batch, None, None], super().__iter__())) as batches:
+        with contextlib.closing(super().__iter__()) as batches:
             yield from map(self._delivery.receive, batches)
 
     def _make(self, indices: ArrayLike, epoch: int) -> Batch:
