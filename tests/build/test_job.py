@@ -212,3 +212,21 @@ class TestAlignments:
     def test_they_are_refused_with_another_front_end(self, prepare):
         with pytest.raises(melmill.MelmillError, match=r"text\.frontend=phones"):
             prepare({})
+
+
+def test_a_stores_path_that_arrow_cannot_take_is_refused(tmp_path):
+    with pytest.raises(melmill.MelmillError, match="not UTF-8"):
+        melmill.prepare(Tones(tmp_path / "corpus", 1), tmp_path / "caf\udce9")
+
+
+def test_a_wav_whose_header_was_never_brought_up_to_date_is_warned_of(tmp_path):
+    corpus = Tones(tmp_path / "corpus", 2)
+    for id, more in (("t0000", tone(0).tobytes()), ("t0001", b"TAG".ljust(128))):
+        corpus.wav(id).write_bytes(corpus.wav(id).read_bytes() + more)
+
+    store = melmill.prepare(corpus, tmp_path / "store", workers=np.int64(1))
+
+    assert [(problem.id, problem.kind, problem.severity) for problem in store.problems] == [
+        ("t0000", "cut-off", "warning")
+    ]
+    assert served(store) == corpus.expected()

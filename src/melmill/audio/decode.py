@@ -1,15 +1,19 @@
 """From an utterance's file to its samples, or to the reason why it has none."""
 
+import contextlib
 import functools
 import io
 import math
 import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
+from melmill.audio import mpeg
 from melmill.errors import Kind, UnusableError
 from melmill.fields import Array
 from melmill.utterance import Embedded, Utterance
@@ -22,15 +26,21 @@ _CUT_CHUNK = re.compile(r"^\s*(?:data|riff|SSND|Data Size)\s*: (\d+) \(should be
 _CUT_STREAM = re.compile(
     r"lacks an end-of-stream bit|ended unexpectedly|Junk after the last page|Calculated frame count"
 )
+_NO_CHUNK = re.compile(r"^Length : (\d+)$.*^data : \d+\n[^\n]*marker[^\n]* at position (\d+)", re.MULTILINE | re.DOTALL)
+_LONGEST_PAGE = 255 * 2048  # Samples in a page of Vorbis.
 _PIPED = 0x7F00_0000  # A program that writes to a pipe cannot know the length, and leaves one over this.
 
 
 class Recording(NamedTuple):
-    """[samples, channels]: int16 if the file holds 16-bit PCM, and otherwise float32 with full scale at 1."""
+    """[samples, channels]: int16 if the file holds 16-bit PCM, and otherwise float32 with full scale at 1.
+
+    `unread` counts the bytes after the end that its header gives, which may be more of the recording.
+    """
 
     samples: Array
     rate: int
     subtype: str
+    unread: int = 0
 
 
 def decode(utterance: Utterance, *, max_seconds: float) -> Recording:
@@ -41,28 +51,49 @@ def decode(utterance: Utterance, *, max_seconds: float) -> Recording:
     try:
         if not name.stat().st_size:
             raise UnusableError(Kind.EMPTY_AUDIO, f"{name} is an empty file. Copy or record it again.")
-        source = _cell(utterance.audio) if isinstance(utterance.audio, Embedded) else name
-        with soundfile.SoundFile(source) as file:
-            recording = Recording(_read(file, utterance, max_seconds), file.samplerate, file.subtype)
+        with _opened(utterance.audio if isinstance(utterance.audio, Embedded) else name) as (file, stated):
+            samples = _read(file, utterance, max_seconds, stated=stated)
+            unread = _unread_bytes(file.extra_info) if utterance.end is None else 0
+            recording = Recording(samples, file.samplerate, file.subtype, unread)
     except (soundfile.SoundFileError, OSError, TypeError, UnicodeError) as error:  # TypeError: a .raw file.
         cause = getattr(error, "error_string", str(error)).rstrip(".")
         message = f"{name} cannot be decoded: {cause}. Save it again as WAV, FLAC, Ogg or MP3."
         raise UnusableError(Kind.UNREADABLE_AUDIO, message) from None
-    samples = recording.samples
     if samples.dtype != np.int16 and not (samples.min() >= -MAX_PEAK and samples.max() <= MAX_PEAK):
         fault = "values far outside -1..1" if np.isfinite(samples).all() else "NaN or infinite samples"
         raise UnusableError(Kind.INVALID_SAMPLES, f"{name} holds {fault}. Export it again from its source.")
     return recording
 
 
-def _read(file: soundfile.SoundFile, utterance: Utterance, max_seconds: float) -> Array:
+@contextlib.contextmanager
+def _opened(audio: Path | Embedded) -> Iterator[tuple[soundfile.SoundFile, bool]]:
+    """Give the file, and whether its length is a promise and no guess."""
+    path = audio.path if isinstance(audio, Embedded) else audio
+    with soundfile.SoundFile(io.BytesIO(_bytes(audio)) if isinstance(audio, Embedded) else audio) as file:
+        survey = mpeg.Survey(stated=file.format != "MP3")
+        if file.subtype == "MPEG_LAYER_III":
+            status = path.stat()
+            survey = _survey(audio, status.st_size, status.st_mtime_ns)
+        if survey.cut:
+            raise _cut_short(path)
+        if not survey.tag:
+            yield file, survey.stated
+            return
+    with soundfile.SoundFile(io.BytesIO(survey.tag + _bytes(audio)[survey.start :])) as file:
+        yield file, survey.stated
+
+
+@functools.lru_cache(maxsize=256)
+def _survey(audio: Path | Embedded, _size: int, _modified: int) -> mpeg.Survey:
+    """A long recording is opened once for each of its spans."""
+    return mpeg.survey(_bytes(audio))
+
+
+def _read(file: soundfile.SoundFile, utterance: Utterance, max_seconds: float, *, stated: bool) -> Array:
     name, rate = utterance.file, file.samplerate
-    cut = UnusableError(
-        Kind.TRUNCATED_AUDIO, f"{name} is cut short: it holds less than its header promises. Copy or export it again."
-    )
     log = file.extra_info
     if _CUT_STREAM.search(log) or any(int(held) + 1 < int(said) < _PIPED for said, held in _CUT_CHUNK.findall(log)):
-        raise cut
+        raise _cut_short(name)
     if file.frames >= 2**62:
         raise UnusableError(Kind.UNREADABLE_AUDIO, f"{name} does not state its length. Encode it again, to a file.")
     start, end = _span(utterance, file.frames, rate)
@@ -76,25 +107,36 @@ def _read(file: soundfile.SoundFile, utterance: Utterance, max_seconds: float) -
         message = f"{name} has {file.channels} channels, and none numbered {utterance.channel} from 0. Correct it."
         raise UnusableError(Kind.UNREADABLE_AUDIO, message)
     try:
-        if start:
-            file.seek(start)
-        samples = file.read(end - start, "int16" if file.subtype == "PCM_16" else "float32", always_2d=True)
+        if early := _safe_start(file, start):
+            file.seek(early)
+        samples = file.read(end - early, "int16" if file.subtype == "PCM_16" else "float32", always_2d=True)
     except soundfile.LibsndfileError:
-        raise cut from None
-    if not len(samples) or (len(samples) < end - start and _states_length(file, utterance)):
-        raise cut
+        raise _cut_short(name) from None
+    samples = samples[start - early :]
+    if not len(samples) or (len(samples) < end - start and stated):
+        raise _cut_short(name)
     return samples if utterance.channel is None else samples[:, utterance.channel, None]
 
 
-def _states_length(file: soundfile.SoundFile, utterance: Utterance) -> bool:
-    """An MP3 file's length is only an estimate, unless its first frame is a Xing or Info tag."""
-    if file.format != "MP3":
-        return True
-    with _cell(utterance.audio) if isinstance(utterance.audio, Embedded) else utterance.file.open("rb") as source:
-        head = source.read(10)
-        if head.startswith(b"ID3"):
-            source.seek(10 + sum(byte << 7 * place for place, byte in enumerate(reversed(head[6:]))))
-        return re.search(b"Xing|Info", source.read(64)) is not None
+def _cut_short(name: Path) -> UnusableError:
+    message = f"{name} is cut short: it holds less than its header promises. Copy or export it again."
+    return UnusableError(Kind.TRUNCATED_AUDIO, message)
+
+
+def _safe_start(file: soundfile.SoundFile, start: int) -> int:
+    """Return from where to decode, so that the samples from `start` on are those that the whole file gives."""
+    if not file.seekable():
+        return 0
+    if file.format not in ("MP3", "OGG"):
+        return start
+    # A lossy frame draws on earlier ones. And libsndfile misses a position in the last page of a Vorbis stream.
+    return max(min(start - file.samplerate, file.frames - _LONGEST_PAGE if file.subtype == "VORBIS" else start), 0)
+
+
+def _unread_bytes(log: str) -> int:
+    """Return how much of a WAV file follows its samples, and is no chunk."""
+    found = _NO_CHUNK.search(log)
+    return int(found[1]) - int(found[2]) if found else 0
 
 
 def _span(utterance: Utterance, frames: int, rate: int) -> tuple[int, int]:
@@ -116,12 +158,14 @@ def _span(utterance: Utterance, frames: int, rate: int) -> tuple[int, int]:
     return first, last
 
 
-def _cell(audio: Embedded) -> io.BytesIO:
+def _bytes(audio: Path | Embedded) -> bytes:
+    if isinstance(audio, Path):
+        return audio.read_bytes()
     import pyarrow
 
     try:
         cell = _row_group(audio.path, audio.path.stat().st_mtime_ns, audio.column, audio.row_group)[audio.row]
-        return io.BytesIO(cell["bytes"].as_py() or b"")
+        return cell["bytes"].as_py() or b""
     except (pyarrow.ArrowException, LookupError) as error:
         raise OSError(error) from None
 

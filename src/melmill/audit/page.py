@@ -166,7 +166,7 @@ def _rows(report: Report) -> list[str]:
 
 
 def _player(utterance: Utterance, report: Report) -> str:
-    samples, rate, _ = decode(utterance, max_seconds=report.recipe.audio.max_seconds)
+    samples, rate, *_ = decode(utterance, max_seconds=report.recipe.audio.max_seconds)
     mono = to_float(samples[:, :1] if report.recipe.audio.channels == "first" else samples).mean(1)
     seconds, heard_rate, sound = len(mono) / rate, min(rate, PLAYER_RATE), io.BytesIO()
     heard = to_pcm16(resample(mono[: PLAYER_SECONDS * rate], rate, heard_rate))

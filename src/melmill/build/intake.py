@@ -17,6 +17,7 @@ from melmill.text.encoder import Encoder
 from melmill.text.spelling import Spelling
 from melmill.utterance import Utterance
 
+_MOST_JUNK = 4096  # Bytes after a file's samples. Tags and padding take fewer.
 _UNKNOWN_WORD = "spn"  # What the Montreal Forced Aligner writes for a word that its dictionary lacks.
 
 
@@ -50,6 +51,12 @@ def take(utterance: Utterance, recipe: Recipe, encoder: Encoder) -> Taken | Prob
         ends=ends,
     )
     warnings = list(audio.warnings)
+    if recording.unread > _MOST_JUNK:
+        message = (
+            f"Its header leaves out the last {recording.unread:,} bytes of the file, as when a recorder crashes. "
+            "If they are audio, repair the header."
+        )
+        warnings.append((Kind.CUT_OFF, message))
     if ends is not None and _UNKNOWN_WORD in spelling.symbols:
         message = f"Its labels hold {_UNKNOWN_WORD}, a word that the aligner did not know. Add it to that dictionary."
         warnings.append((Kind.UNKNOWN_WORD, message))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from melmill.arguments import whole
 from melmill.build.assembly import Assembly
 from melmill.build.engines import ENGINES
 from melmill.build.shard import Job, Tick
@@ -93,8 +94,7 @@ def build_store(
     """Do the work of `prepare` on rows with distinct ids, from the corpus at `root`."""
     if engine not in ENGINES:
         raise UsageError(f"There is no engine {engine!r}. Use one of: {', '.join(ENGINES)}.")
-    if workers is not None and not (isinstance(workers, int) and workers > 0):
-        raise UsageError(f"workers is {workers!r}. Give a whole number, at least 1.")
+    workers = None if workers is None else whole("workers", workers, least=1)
     job = Job(locate(store), recipe, Encoder(recipe.text))
     _refuse_inside(job.folder, root)
     shards = cut(rows, recipe)

@@ -41,7 +41,10 @@ def locate(location: Location) -> Folder:
         from melmill.store.remote import RemoteFolder
 
         return RemoteFolder(text)
-    return LocalFolder(Path(text))
+    folder = LocalFolder(Path(text))
+    if re.search("[\ud800-\udfff]", str(folder)):
+        raise UsageError(f"The path {str(folder)!r} is not UTF-8, which Arrow needs. Put the store in another folder.")
+    return folder
 
 
 def generation_name(manifest: bytes) -> str:
