@@ -82,6 +82,12 @@ def test_a_wrong_array_is_refused_at_once_by_id_and_changes_nothing(store, axis,
     assert batch_of(melmill.open(store.path), "extra")["extra"].tolist() == [7, 7, 7]
 
 
+@pytest.mark.parametrize("given", [np.ones((3, 2)), [np.ones(5)] * 3, [1, 2, 3]])
+def test_arrays_without_ids_are_refused(store, given):
+    with pytest.raises(melmill.MelmillError, match="without their ids"):
+        store.attach("extra", given)
+
+
 @pytest.mark.parametrize("name", ["mel", "ids", "token_lengths", ""])
 def test_a_name_that_a_batch_already_has_is_refused(store, name):
     with pytest.raises(melmill.MelmillError, match="cannot name"):
@@ -96,6 +102,26 @@ def test_views_attach_their_own_parts_and_an_utterance_that_was_left_out_is_pass
     store[2:].attach("extra", {"c": 3})
 
     assert batch_of(store, "extra")["extra"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("other", [3.5, [3, 3]])
+def test_a_views_arrays_of_another_kind_cost_no_other_utterance_its_own(store, other):
+    store[:2].attach("extra", {"a": 1, "b": 2})
+
+    with pytest.raises(melmill.MelmillError, match=r"2 other utterances have extra as int64 \[\]"):
+        store[2:].attach("extra", {"c": other})
+
+    assert batch_of(melmill.open(store.path)[:2], "extra")["extra"].tolist() == [1, 2]
+    store[:2].attach("extra", {"a": other, "b": other})
+    assert batch_of(store[:2], "extra")["extra"].tolist() == [other, other]
+
+
+def test_one_utterances_attention_matrix_can_be_replaced(store):
+    store.attach("extra", arrays(list(zip(FRAMES, TOKENS, strict=True))), axis="frame")
+
+    store[["b"]].attach("extra", {"b": np.zeros((15, 4), "f")}, axis="frame")
+
+    assert np.count_nonzero(batch_of(store, "extra")["extra"], axis=(1, 2)).tolist() == [30, 0, 48]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def store(tmp_path_factory):
 def test_utterances_are_found_by_id_position_slice_list_and_mask(store):
     assert store["t0007"].text == store[7].text == store[np.int64(-193)].text == "tone 7"
     assert store[10:20][::5].ids == store[[10, 15]].ids == store[["t0010", "t0015"]].ids == ["t0010", "t0015"]
-    assert store[np.arange(200) > 197].ids == ["t0198", "t0199"]
+    assert store[np.arange(200) > 197].ids == store[np.array(store.ids)[198:]].ids == ["t0198", "t0199"]
     assert ("t0007" in store, "t0007" in store[:7], 7 in store) == (True, False, False)
 
 
@@ -37,8 +37,10 @@ def test_filters_combine(store):
     view = store.filter(lambda item: "1" in item.text, min_seconds=0.2, max_frames=20, max_tokens=7, speakers="b")
 
     assert view.ids == [f"t{n:04}" for n in range(1, 100, 2) if "1" in str(n) and 4410 <= len(tone(n)) < 21 * 256]
-    with pytest.raises(melmill.MelmillError, match="no speaker 'c'"):
-        store.filter(speakers=["c"])
+    assert store.filter(min_seconds=None, max_seconds=None, max_frames=None, max_tokens=None).ids == store.ids
+    for unknown in (["c"], 0):
+        with pytest.raises(melmill.MelmillError, match="no speaker"):
+            store.filter(speakers=unknown)
 
 
 def test_a_split_by_share_is_stable_as_data_is_added(store):
@@ -55,7 +57,7 @@ def test_no_side_of_a_split_is_empty(store, valid, sizes):
     assert tuple(map(len, store[:15].split(valid))) == sizes
 
 
-@pytest.mark.parametrize(("size", "valid"), [(1, 0.5), (5, 5), (5, 0), (5, 1.0), (5, -0.1)])
+@pytest.mark.parametrize(("size", "valid"), [(1, 0.5), (5, 5), (5, 0), (5, 1.0), (5, -0.1), (5, "0.1")])
 def test_a_split_that_cannot_be_is_refused(store, size, valid):
     with pytest.raises(melmill.MelmillError):
         store[:size].split(valid)

@@ -1,6 +1,7 @@
 """A user's own arrays, kept in the store and served by name."""
 
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
@@ -14,7 +15,7 @@ from melmill.store import fingerprints
 from melmill.store.additions import adding
 from melmill.store.columns import ColumnReader
 from melmill.store.contents import Contents
-from melmill.store.manifest import Dimension, Dtype
+from melmill.store.manifest import Column, Dimension, Dtype
 
 Arrays = Mapping[str, ArrayLike] | Iterable[tuple[str, ArrayLike]]
 
@@ -46,8 +47,12 @@ class _Shapes:
             )
         self._options = fitting
 
-    def result(self) -> tuple[Dimension, ...]:
-        return tuple(options[-1] for options in self._options or ())
+    def result(self, earlier: Column | None = None) -> tuple[Dimension, ...]:
+        """Where the arrays leave a choice, as a single one does, an earlier column's shape decides."""
+        axes = self._options or []
+        if earlier and len(earlier.shape) == len(axes) and all(map(operator.contains, axes, earlier.shape)):
+            return earlier.shape
+        return tuple(options[-1] for options in axes)
 
 
 def attach(contents: Contents, positions: Array, name: str, arrays: Arrays, axis: Axis) -> None:
@@ -65,10 +70,24 @@ def attach(contents: Contents, positions: Array, name: str, arrays: Arrays, axis
         first = next(rows)
         dtype = first[1].dtype.name
         parts, cells = addition.write_parts(itertools.chain([first], rows), dtype)
-        shape, attached = shapes.result(), addition.manifest.attached
-        stamp = fingerprints.of_shape(shape, contents.recipe)
-        column = addition.column(parts, cells, dtype, shape, stamp, attached.get(name))
+        attached = addition.manifest.attached
+        earlier = attached.get(name)
+        shape = shapes.result(earlier)
+        if earlier and (earlier.dtype, earlier.shape) != (dtype, shape):
+            _refuse_loss(contents, name, earlier, replaced=cells["key"])
+        column = addition.column(parts, cells, dtype, shape, fingerprints.of_shape(shape, contents.recipe), earlier)
         addition.manifest = msgspec.structs.replace(addition.manifest, attached={**attached, name: column})
+
+
+def _refuse_loss(contents: Contents, name: str, earlier: Column, replaced: Array) -> None:
+    """A column has one dtype and shape, so a view's arrays of another kind would cost the other utterances theirs."""
+    if earlier.fingerprint == fingerprints.of_shape(earlier.shape, contents.recipe):
+        kept = np.flatnonzero(contents.reader(earlier).present)
+        if others := len(np.setdiff1d(kept, replaced)):
+            raise DataError(
+                f"{others:,} other utterances have {name} as {earlier.dtype} {list(earlier.shape)}, and these arrays "
+                "differ. Give the same dtype and shape, replace the others' too, or choose another name."
+            )
 
 
 def _rows(
@@ -77,7 +96,10 @@ def _rows(
     """Yield at least one position and array. Raise at the first that is wrong, or at the end if one is missing."""
     left_out = {problem.id for problem in contents.files.json("problems", list[Problem])}
     given, dtype = np.zeros(len(contents.index), bool), None
-    for id, array in arrays.items() if isinstance(arrays, Mapping) else arrays:
+    for pair in arrays.items() if isinstance(arrays, Mapping) else arrays:
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise UsageError(f"The arrays for {name} come without their ids. Give zip(store.ids, arrays).")
+        id, array = pair
         position = contents.index.find(id) if isinstance(id, str) else None
         if position is None and id in left_out:  # Reported when the store was prepared.
             continue

@@ -1,12 +1,13 @@
 """A store as its users see it: a sequence of utterances, and views of it."""
 
 import functools
-import operator
+import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, overload
 
 import numpy as np
 
+from melmill.arguments import whole
 from melmill.errors import DataError, NotFoundError, Problem, UsageError
 from melmill.fields import Array, Axis
 from melmill.hashing import uniform
@@ -58,6 +59,8 @@ class Store:
         """An id or a position gives an Item. A slice, a mask, or a list of ids or positions gives a view."""
         if isinstance(key, str):
             return Item(self._contents, self._position_of(key))
+        if isinstance(key, np.ndarray) and key.dtype.kind in "UOT":
+            return self[key.tolist()]
         if isinstance(key, list | tuple) and all(isinstance(id, str) for id in key):
             return Store(self._contents, np.array([self._position_of(id) for id in key], np.int64))
         try:
@@ -128,10 +131,10 @@ class Store:
         self,
         keep: Callable[[Item], object] | None = None,
         *,
-        min_seconds: float = 0,
-        max_seconds: float = np.inf,
-        max_frames: float = np.inf,
-        max_tokens: float = np.inf,
+        min_seconds: float | None = None,
+        max_seconds: float | None = None,
+        max_frames: float | None = None,
+        max_tokens: float | None = None,
         speakers: str | Iterable[str] | None = None,
         languages: str | Iterable[str] | None = None,
         min_score: float | None = None,
@@ -139,8 +142,10 @@ class Store:
         """Return a view of the utterances that meet every condition. Limits are inclusive."""
         contents = self._contents
         seconds = contents.index["samples"] / self.recipe.audio.sample_rate
-        wanted = (seconds >= min_seconds) & (seconds <= max_seconds)
-        wanted &= (contents.frames <= max_frames) & (contents.token_counts <= max_tokens)
+        wanted = seconds >= (min_seconds or 0)
+        for sizes, most in ((seconds, max_seconds), (contents.frames, max_frames), (contents.token_counts, max_tokens)):
+            if most is not None:
+                wanted &= sizes <= most
         for column, names, known in (("speaker", speakers, self.speakers), ("language", languages, self.languages)):
             if names is not None:
                 wanted &= np.isin(contents.index[column], _numbers(column, names, known))
@@ -158,11 +163,11 @@ class Store:
         By share, an utterance's side follows from its id and the seed alone, so it stays as data is added.
         """
         is_count = isinstance(valid, int | np.integer)
-        if not 0 < valid < (np.inf if is_count else 1):
-            raise UsageError(f"valid is {valid}. Give a share between 0 and 1, or a whole number of utterances.")
+        if not (isinstance(valid, numbers.Real) and 0 < valid < (np.inf if is_count else 1)):
+            raise UsageError(f"valid is {valid!r}. Give a share between 0 and 1, or a whole number of utterances.")
         if len(self) <= (valid if is_count else 1):
             raise DataError(f"Of {len(self)} utterances, valid={valid} leaves none to train on. Add some, or lower it.")
-        draws = uniform(_SPLIT, operator.index(seed), self._contents.index["key"][self._positions])
+        draws = uniform(_SPLIT, whole("seed", seed), self._contents.index["key"][self._positions])
         count = int(valid if is_count else np.clip(np.count_nonzero(draws < valid), 1, len(self) - 1))
         held_out = np.zeros(len(self), bool)
         held_out[np.argsort(draws, kind="stable")[:count]] = True
@@ -198,8 +203,10 @@ def internals(store: Store) -> tuple[Contents, Array]:
 
 
 def _numbers(kind: str, names: str | Iterable[str], known: list[str]) -> list[int]:
-    numbers = {name: number for number, name in enumerate(known)}
+    ids = {name: number for number, name in enumerate(known)}
     try:
-        return [numbers[name] for name in ([names] if isinstance(names, str) else names)]
+        return [
+            ids[name] for name in (names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
+        ]
     except KeyError as error:
         raise NotFoundError(f"The store has no {kind} {error}. store.{kind}s lists them.") from None
