@@ -50,3 +50,9 @@ def test_a_number_too_long_to_name_is_read_by_digit():
 @given(st.lists(st.sampled_from([*"0019$£.,:/- %a", "th", "s", "pm", "000"]), max_size=14).map("".join))
 def test_no_digit_is_left(text):
     assert not set(normalize(text)) & set("0123456789")
+
+
+def test_money_may_have_its_scale_in_short():
+    said = "five million pounds, one point five billion dollars or twenty thousand euros for five dollars more"
+
+    assert normalize("£5m, $1.5bn or €20K for $5 more") == said

@@ -107,3 +107,10 @@ def test_espeak_never_guesses_a_language():
         spell("a", "klingonese", frontend="espeak")
     with pytest.raises(UsageError, match=r"Set text\.language"):
         frontend(TextSpec(frontend="espeak", language="xx"))
+
+
+@pytest.mark.parametrize(("text", "language"), [("今日は良い天気です。", "ja"), ("你好", "en"), ("你好", "de")])
+def test_espeak_refuses_characters_that_it_would_only_name(text, language):
+    with pytest.raises(UnusableError, match=f"U\\+{ord(text[0]):04X}"):
+        spell(text, language, frontend="espeak")
+    assert spell("きょうは", "ja", frontend="espeak").symbols and spell("你好", "zh", frontend="espeak").symbols

@@ -59,6 +59,8 @@ _PLAIN = str.maketrans(
 )
 _MAX_DIGITS = 15  # A longer number is read digit by digit.
 _NUMBER = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,8}(?![0-9])|[0-9]+)"
+_SCALES = {"k": " thousand", "m": " million", "bn": " billion"}
+_SCALE = " (?:thousand|[mb]illion|trillion)|" + "|".join(_SCALES)
 _TIME = (
     r"(?<![0-9:.,])([01]?[0-9]|2[0-4])"
     r"(?::([0-5][0-9])(?![0-9]|:[0-9])|(?= ?[ap]\.?m\b))"  # An hour alone is a time only before am or pm.
@@ -121,7 +123,7 @@ def _money(match: re.Match[str]) -> str:
     sign, whole, fraction, scale = match.groups()
     one, many, one_cent, many_cents = _CURRENCIES[sign]
     if scale or len(fraction or "") > 2:
-        return f"{_decimal(whole, fraction)}{scale or ''} {many}"
+        return f"{_decimal(whole, fraction)}{_SCALES.get(scale, scale or '')} {many}"
     whole, cents = (whole or "").lstrip("0"), (fraction or "").ljust(2, "0").lstrip("0")
     parts = [(whole, one, many), (cents, one_cent, many_cents)]
     said = [f"{_cardinal(count)} {unit if count == '1' else units}" for count, unit, units in parts if count]
@@ -154,7 +156,7 @@ _RULES: list[tuple[re.Pattern[str], Callable[[re.Match[str]], str]]] = [
         (r"(?:\bno\. ?|#)(?=[0-9])", lambda match: "number"),
         (r"(?<=[0-9] )ft\b(\.(?!$))?", lambda match: "feet"),
         (r"(?<![^ (])-(?=[$£€]?[0-9])", lambda match: "minus"),
-        (rf"([$£€]) ?(?=\.?[0-9])({_NUMBER})?(?:\.([0-9]+))?( (?:thousand|[mb]illion|trillion)\b)?", _money),
+        (rf"([$£€]) ?(?=\.?[0-9])({_NUMBER})?(?:\.([0-9]+))?(?:({_SCALE})\b)?", _money),
         (_TIME, _time),
         (r"(?<=[0-9] )(?=(1/[234]|2/3|3/4)(?![0-9/]))", lambda match: "and"),
         (r"(?<![0-9/])(1/[234]|2/3|3/4)(?![0-9/])", lambda match: _FRACTIONS[match[1]]),

@@ -2,14 +2,18 @@
 
 import functools
 import logging
+import re
 import threading
 from typing import Any
 
 from melmill.errors import Kind, MissingExtraError, UnusableError, UsageError, require
 from melmill.text.spelling import Spelling, by_character
+from melmill.text.vocabulary import describe
 
 _PUNCTUATION = ';:,.!?¡¿—…"«»“”„(){}[]，。！？、；：「」『』（）؟،؛।॥'
 _USUAL_VOICES = {"en": "en-us", "en-uk": "en-gb", "fr": "fr-fr", "zh": "cmn", "zh-hk": "yue", "no": "nb"}
+_HAN = re.compile("[\u3400-\u9fff\U00020000-\U000323af]")
+_READ_HAN = ("cmn", "yue", "hak")  # Other voices say "Chinese letter" for each such character.
 _QUIET = logging.Logger("phonemizer", logging.CRITICAL)  # It warns whenever espeak-ng joins two words.
 _LOCK = threading.Lock()  # espeak-ng keeps its state in globals.
 
@@ -30,6 +34,12 @@ class Espeak:
             raise UnusableError(
                 Kind.BAD_LINE,
                 f"espeak-ng has no language {language!r}. Give this utterance a code such as en-us, de or pt-br.",
+            )
+        if not voice.startswith(_READ_HAN) and (han := _HAN.search(text)):
+            raise UnusableError(
+                Kind.UNKNOWN_SYMBOL,
+                f"espeak-ng's {voice} cannot read characters such as {describe(han[0])}. "
+                "Write Japanese in kana, and give Chinese the language zh.",
             )
         line = " ".join(text.replace("\0", " ").split())  # A NUL would end the text.
         with _LOCK:
