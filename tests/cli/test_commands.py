@@ -66,7 +66,7 @@ def test_alignments_bring_their_phones_unless_another_front_end_is_chosen(run, t
     Tones("corpus", 1)
     (tmp_path / "t0000.lab").write_text("0 1000000 a\n1000000 1800000 b\n")
 
-    run("prepare", "corpus", "store", "--alignments", ".")
+    run("prepare", "corpus", "store", "--alignments", ".", "--recipe", "HiFiGAN")
     run("prepare", "corpus", "store", "--alignments", ".", "--set", "text.frontend=characters", status=2)
 
     assert "durations  9 6" in run("show", "store", "--png", "clip.png").stdout

@@ -18,13 +18,11 @@ from melmill.hashing import key_of
 from melmill.store import arrow, fingerprints
 from melmill.store.columns import cell_rows, cell_table
 from melmill.store.index import ROW, index_table
-from melmill.store.manifest import Column, Manifest, Table
+from melmill.store.manifest import ALIGNER_COLUMNS, ALIGNER_TABLES, Column, Manifest, Table
 from melmill.store.writer import Writer
 from melmill.text.encoder import Encoder
 from melmill.text.vocabulary import Vocabulary
 from melmill.utterance import Utterance
-
-_KEPT_COLUMNS, _KEPT_TABLES = ("ends", "score"), ("aligner", "aligner-problems")
 
 
 class Assembly:
@@ -112,8 +110,8 @@ class Assembly:
         }
         columns = {name: self._column(name) for name in self._parts}
         if previous:
-            tables |= {name: table for name, table in previous.tables.items() if name in _KEPT_TABLES}
-            columns |= {name: column for name, column in previous.columns.items() if name in _KEPT_COLUMNS}
+            tables |= {name: table for name, table in previous.tables.items() if name in ALIGNER_TABLES}
+            columns |= {name: column for name, column in previous.columns.items() if name in ALIGNER_COLUMNS}
         return Manifest(
             utterances=self.utterances,
             corpus=corpus,

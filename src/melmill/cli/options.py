@@ -47,7 +47,7 @@ def recipe_for(recipe: str, overrides: dict[str, str], alignments: str | None) -
     """Return the recipe with which to read a corpus."""
     from melmill.build.job import require_phones
 
-    if alignments is not None and recipe in builtin_recipes() and "text.frontend" not in overrides:
+    if alignments is not None and recipe.lower() in builtin_recipes() and "text.frontend" not in overrides:
         terminal.note("The tokens are the alignments' phones (text.frontend=phones).")
         overrides = {**overrides, "text.frontend": "phones"}
     settings = load_recipe(recipe, overrides)

@@ -14,6 +14,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 MAX_BYTES = 1 << 28
 _TABLES = ("index", "problems", "tokenizer")
+ALIGNER_COLUMNS, ALIGNER_TABLES = ("ends", "score"), ("aligner", "aligner-problems")  # Prepare makes all the others.
 # Every file that a store names, and every file that a writer may delete, is named like this.
 FILE_NAME = re.compile(r"(shards|columns|tables|generations)/[0-9a-f]{16,32}(\.[a-z0-9]{1,32}){1,4}")
 

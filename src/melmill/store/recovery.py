@@ -7,10 +7,18 @@ import msgspec
 
 from melmill.errors import StoreError
 from melmill.store.files import Folder, generation_name, read_manifest
-from melmill.store.manifest import FILE_NAME, MANIFEST, Manifest, OtherFormatError, decode
+from melmill.store.manifest import (
+    ALIGNER_COLUMNS,
+    ALIGNER_TABLES,
+    FILE_NAME,
+    MANIFEST,
+    Manifest,
+    OtherFormatError,
+    decode,
+)
 
 _log = logging.getLogger("melmill")
-_ALIGNED = ("aligner", "aligner-problems", "ends", "score")  # Prepare makes the other tables and columns again.
+_ALIGNED = (*ALIGNER_COLUMNS, *ALIGNER_TABLES)
 
 
 def current_manifest(folder: Folder) -> Manifest | None:

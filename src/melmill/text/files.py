@@ -1,4 +1,4 @@
-"""Reading the small text files that a recipe names: vocabularies, lexicons and saved tokenizers."""
+"""The small text files that a recipe names: vocabularies, lexicons and saved tokenizers."""
 
 import os
 from pathlib import Path
@@ -24,3 +24,10 @@ def read_text(path: PathLike, what: str) -> str:
     if "\0" in text:
         raise UsageError(f"{path}: this {what} is not UTF-8 text (it has NUL bytes). Save it with the encoding UTF-8.")
     return text
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    try:
+        Path(path).write_bytes(data)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}. Choose another path.") from None

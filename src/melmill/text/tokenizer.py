@@ -1,14 +1,11 @@
 """The tokenizer that users hold: what inference needs of a store's text settings."""
 
-from pathlib import Path
-
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from melmill.errors import UsageError
 from melmill.text.encoder import Encoder
-from melmill.text.files import PathLike, read_text
+from melmill.text.files import PathLike, read_text, write_bytes
 from melmill.text.vocabulary import Vocabulary
 
 
@@ -39,10 +36,7 @@ class Tokenizer:
     def save(self, path: PathLike) -> None:
         """Write one JSON file that holds all that `encode` needs, the lexicon included."""
         saved = msgspec.json.decode(self._encoder.dumps()) | {"language": self._language}
-        try:
-            Path(path).write_bytes(msgspec.json.encode(saved))
-        except OSError as error:
-            raise UsageError(f"{path} cannot be written: {error.strerror}. Choose another path.") from None
+        write_bytes(path, msgspec.json.encode(saved))
 
     @classmethod
     def load(cls, path: PathLike) -> "Tokenizer":

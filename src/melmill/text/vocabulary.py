@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from melmill.errors import NotFoundError, UsageError
-from melmill.text.files import PathLike, read_text
+from melmill.text.files import PathLike, read_text, write_bytes
 
 PAD, BOS, EOS, BLANK = "<pad>", "<bos>", "<eos>", "<blank>"
 MAX_SYMBOLS = 1_000_000
@@ -84,10 +84,7 @@ class Vocabulary:
 
     def write(self, path: PathLike) -> None:
         """Write a JSON list, which `read` reads back whatever the symbols are."""
-        try:
-            Path(path).write_bytes(msgspec.json.format(msgspec.json.encode(self._symbols)) + b"\n")
-        except OSError as error:
-            raise UsageError(f"{path} cannot be written: {error.strerror}. Choose another path.") from None
+        write_bytes(path, msgspec.json.format(msgspec.json.encode(self._symbols)) + b"\n")
 
 
 def describe(symbol: str) -> str:
