@@ -23,9 +23,7 @@ MAX_PEAK = 100.0  # 40 dB over full scale. Beyond it, a float file holds unscale
 
 # libsndfile shortens a cut file's length to fit, and says so only in its log.
 _CUT_CHUNK = re.compile(r"^\s*(?:data|riff|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_CUT_STREAM = re.compile(
-    r"lacks an end-of-stream bit|ended unexpectedly|Junk after the last page|Calculated frame count"
-)
+_CUT_STREAM = ("lacks an end-of-stream bit", "ended unexpectedly", "Junk after the last page", "Calculated frame count")
 _NO_CHUNK = re.compile(r"^Length : (\d+)$.*^data : \d+\n[^\n]*marker[^\n]* at position (\d+)", re.MULTILINE | re.DOTALL)
 _LONGEST_PAGE = 255 * 2048  # Samples in a page of Vorbis.
 _PIPED = 0x7F00_0000  # A program that writes to a pipe cannot know the length, and leaves one over this.
@@ -52,8 +50,10 @@ def decode(utterance: Utterance, *, max_seconds: float) -> Recording:
         if not name.stat().st_size:
             raise UnusableError(Kind.EMPTY_AUDIO, f"{name} is an empty file. Copy or record it again.")
         with _opened(utterance.audio if isinstance(utterance.audio, Embedded) else name) as (file, stated):
-            samples = _read(file, utterance, max_seconds, stated=stated)
-            unread = _unread_bytes(file.extra_info) if utterance.end is None else 0
+            if _is_cut(log := file.extra_info):
+                raise _cut_short(name)
+            samples = _read(file, utterance, name, max_seconds, stated=stated)
+            unread = _unread_bytes(log) if utterance.end is None else 0
             recording = Recording(samples, file.samplerate, file.subtype, unread)
     except (soundfile.SoundFileError, OSError, TypeError, UnicodeError) as error:  # TypeError: a .raw file.
         cause = getattr(error, "error_string", str(error)).rstrip(".")
@@ -89,11 +89,8 @@ def _survey(audio: Path | Embedded, _size: int, _modified: int) -> mpeg.Survey:
     return mpeg.survey(_bytes(audio))
 
 
-def _read(file: soundfile.SoundFile, utterance: Utterance, max_seconds: float, *, stated: bool) -> Array:
-    name, rate = utterance.file, file.samplerate
-    log = file.extra_info
-    if _CUT_STREAM.search(log) or any(int(held) + 1 < int(said) < _PIPED for said, held in _CUT_CHUNK.findall(log)):
-        raise _cut_short(name)
+def _read(file: soundfile.SoundFile, utterance: Utterance, name: Path, max_seconds: float, *, stated: bool) -> Array:
+    rate = file.samplerate
     if file.frames >= 2**62:
         raise UnusableError(Kind.UNREADABLE_AUDIO, f"{name} does not state its length. Encode it again, to a file.")
     start, end = _span(utterance, file.frames, rate)
@@ -118,6 +115,11 @@ def _read(file: soundfile.SoundFile, utterance: Utterance, max_seconds: float, *
     return samples if utterance.channel is None else samples[:, utterance.channel, None]
 
 
+def _is_cut(log: str) -> bool:
+    chunks = _CUT_CHUNK.findall(log) if "should be" in log else ()
+    return any(sign in log for sign in _CUT_STREAM) or any(int(held) + 1 < int(said) < _PIPED for said, held in chunks)
+
+
 def _cut_short(name: Path) -> UnusableError:
     message = f"{name} is cut short: it holds less than its header promises. Copy or export it again."
     return UnusableError(Kind.TRUNCATED_AUDIO, message)
@@ -135,7 +137,7 @@ def _safe_start(file: soundfile.SoundFile, start: int) -> int:
 
 def _unread_bytes(log: str) -> int:
     """Return how much of a WAV file follows its samples, and is no chunk."""
-    found = _NO_CHUNK.search(log)
+    found = _NO_CHUNK.search(log) if "marker" in log else None
     return int(found[1]) - int(found[2]) if found else 0
 
 

@@ -1,0 +1,1 @@
+"""Measurements, each beside a peer in one run. docs/performance.md has their results."""
