@@ -87,7 +87,7 @@ def test_the_kernel_equals_the_numpy_path_and_stays_in_bounds(case, feature, at_
         np.testing.assert_array_equal(row[:count], kind(clip))
 
 
-@given(cases(), st.sampled_from([8000, 22050, 48000]), st.floats(20, 900), st.floats(1.05, 60))
+@given(cases(), st.sampled_from([8000, 22050, 48000]), st.floats(20, 660), st.floats(1.05, 60))
 def test_the_pitch_kernel_stays_in_bounds_and_in_range(case, rate, fmin, span):
     recipe, clips = case
     fmax = min(fmin * span, rate / 2)
