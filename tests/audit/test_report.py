@@ -143,3 +143,18 @@ def test_a_clip_whose_one_peak_is_at_full_scale_is_not_clipped(lj, tmp_path):
         return (y := soxr.resample(x, 22_050, 48_000)) / np.abs(y).max()
 
     assert "clipping" not in {kind for kind, _ in found([rewritten(row, tmp_path, normalised, 48_000) for row in lj])}
+
+
+def test_a_sharp_onset_just_inside_a_tightly_trimmed_clip_is_no_cut(lj, tmp_path):
+    def from_loudest(x, margin):
+        return np.pad(x[np.abs(x).argmax() :], (margin, 0))
+
+    changes = [lambda x: from_loudest(x, 88), lambda x: from_loudest(x, 0)]  # 4 ms, and none.
+    rows = [rewritten(row, tmp_path, change) for row, change in zip(lj, changes, strict=False)] + lj[2:]
+
+    assert {id for kind, id in found(rows) if kind == "cut-off"} == {lj[1].id}
+
+
+def test_a_few_clean_russian_clips_with_stress_marks_have_no_problem(russian):
+    assert any("+" in row.text for row in russian[:6])
+    assert found(russian[:6], AT_16K) == set()

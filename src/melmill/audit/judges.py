@@ -17,7 +17,10 @@ CANCELLED = "Its channels cancel in the downmix, by {:.0f} dB. Set audio.channel
 
 _QUIET_ENOUGH = 42.0  # dB of SNR at which noise does no harm, however clean the speaker's other clips are.
 _NO_PAUSE_DB = 6.0  # A short clip with no pause shows little of its floor, and seems noisier by so much.
-_FAINT_EDGE, _OVER_USUAL_EDGE, _OVER_NOISE = 21.0, 16.0, 9.0  # dB.
+_FAINT_EDGE, _OVER_NOISE = 26.0, 6.0  # dB; the first is under `cut_off_db`.
+# Speech starts more sharply than it ends. Each edge has its measures, its dB over the usual, and its _FAINT_EDGE among
+# few clips.
+_EDGES = (("first", "opening", 16.0, 7.0), ("last", "closing", 14.0, 13.0))
 _ONSET_LETTERS = 4  # Starting and stopping take as long as this many letters.
 _SHORT_LETTERS = 30  # At this length, the variance of a speaking rate is twice that of a long text's.
 _SLOWEST, _FASTEST = 0.7, 45.0  # Letters a second that nobody speaks or sings.
@@ -45,11 +48,11 @@ def long_silence(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
 def cut_off(clips: Clips, limits: Thresholds, recipe: Recipe) -> Findings:
     """An edge may be quieter than `cut_off_db` and still be cut, if the speaker's other clips end in silence."""
     loud = -limits.cut_off_db
-    faint = loud - (_FAINT_EDGE if len(clips) >= ENOUGH else _FAINT_EDGE / 3)
     excess = []
-    for edge, near in (clips["first"], clips["opening"]), (clips["last"], clips["closing"]):
-        limit = np.fmin(np.maximum(clips.usual(edge, 0.7) + _OVER_USUAL_EDGE, faint), loud)
-        limit = np.where(near > loud, limit, loud)  # A breath stays faint.
+    for name, near, over_usual, among_few in _EDGES:
+        edge, faint = clips[name], loud - (_FAINT_EDGE if len(clips) >= ENOUGH else among_few)
+        limit = np.fmin(np.maximum(clips.usual(edge, 0.7) + over_usual, faint), loud)
+        limit = np.where(clips[near] > loud, limit, loud)  # A breath stays faint.
         excess.append(edge - np.maximum(limit, np.minimum(_OVER_NOISE - clips["snr"], -1)))
     for i in clips.flagged(np.maximum(*excess)):
         ends = " and ".join(verb for verb, over in zip(("starts", "ends"), excess, strict=True) if over[i] > 0)

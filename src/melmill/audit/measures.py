@@ -23,6 +23,7 @@ _FULL_SCALE, _FAINTEST_PEAK = 0.9995, 0.005  # Under the second, rounding alone 
 _BANDS = 16
 _PARTS = 5  # Of a block, for the shape.
 _NEAR = 10  # Blocks.
+_TIP, _OVER_TIP = 4, 10.0  # A block's first quarter may have a tenth of its power, between two pitch pulses.
 _QUANTILES = (np.arange(SHAPE_POINTS) + 0.5) / SHAPE_POINTS
 
 
@@ -76,8 +77,8 @@ def measure(recording: Recording, *, first_channel: bool = False) -> tuple[Measu
         lead=found[0] * step,
         tail=(len(power) - 1 - found[-1]) * step,
         gap=(np.diff(found).max(initial=1) - 1) * step,
-        first=_decibels(float(mono[:block].var()) / level),
-        last=_decibels(float(mono[-block:].var()) / level),
+        first=_decibels(_edge(mono[:block]) / level),
+        last=_decibels(_edge(mono[-block:][::-1]) / level),
         opening=_decibels(power[:_NEAR].max() / level),
         closing=_decibels(power[-_NEAR:].max() / level),
         snr=min(_decibels(level / noise), 99.0),
@@ -102,6 +103,11 @@ def cancellation(channels: Array) -> float:
 
 def _decibels(ratio: float) -> float:
     return 10 * math.log10(ratio + _TINY)
+
+
+def _edge(block: Array) -> float:
+    """Return the power of a clip's outermost block, unless the sound only begins within it, as after tight trimming."""
+    return min(float(block.var()), _OVER_TIP * float(block[: max(len(block) // _TIP, 2)].var()))
 
 
 def _shape(energy: Array, step: float) -> tuple[Array, float]:

@@ -12,6 +12,7 @@ from melmill.recipe import Recipe
 from melmill.text.vocabulary import describe
 
 _PUNCTUATION = set(" .,;:!?'\"-()‘’“”„«»–—…¡¿、。，！？：；「」『』《》（）・")
+_STRESS = "+\u0301"  # How Cyrillic texts mark the few words whose stress is in doubt.
 _FOREIGN = 0.005  # A script with a smaller share of the letters is not the corpus's.
 _LARGE = 20_000  # Symbols. In fewer, a q or a semicolon is rare by chance.
 _SMALL_ALPHABET = 300  # With more symbols than this, as in Chinese, many are bound to be rare.
@@ -47,7 +48,7 @@ def rare_symbols(counts: Counter[str], limits: Thresholds, recipe: Recipe) -> se
         sign = len(symbol) == 1 and not script and symbol not in _PUNCTUATION and recipe.text.frontend != "phones"
         if written and symbol.isdigit():
             rare.add(symbol)
-        elif foreign or sign:
+        elif (foreign or sign) and not (symbol in _STRESS and 2 * scripts["CYRILLIC"] > total):
             rare.update([symbol] if count <= max(limits.rare_count, limits.rare_share * total) else [])
         elif count <= limits.rare_count and total >= _LARGE and len(folded) <= _SMALL_ALPHABET:
             rare.add(symbol)
