@@ -82,6 +82,15 @@ def test_transcripts_that_are_all_shifted_give_an_error_and_not_noise(russian, p
         find_mismatches(store, store.recipe)
 
 
+def test_mismatches_come_worst_first(tones, prepare):
+    rows = tones[0]
+    store = prepare([replace(row, text=rows[n + 1].text) if n % 20 == 0 else row for n, row in enumerate(rows[:-1])])
+    scores = align_store(store).scores
+    found = [scores[problem.id] for problem in find_mismatches(store, store.recipe)]
+
+    assert len(found) > 2 and found == sorted(found)
+
+
 def test_odd_clips_are_aligned_too(tones, prepare, tmp_path):
     rows, truth = tones
     audio = [soundfile.read(row.file)[0] for row in rows[1:41:2]]

@@ -94,3 +94,10 @@ def test_a_model_that_does_not_suit_is_refused(aligned, tones, russian, prepare)
     assert "holds no aligner" in align(aligned[0], "--model", small.path).stderr
     assert "same front end" in align(small.path, "--model", aligned[0]).stderr
     assert "does not suit" in align(prepare(russian[:3]).path, "--model", aligned[0]).stderr
+
+
+def test_a_folder_that_cannot_hold_textgrids_is_named_as_the_cause(aligned, tones, prepare, tmp_path):
+    (tmp_path / "file").touch()
+    done = align(prepare(tones[0][3:5]).path, "--model", aligned[0], "--textgrids", tmp_path / "file/grids")
+
+    assert done.exit_code == 1 and "TextGrids cannot be written" in done.output

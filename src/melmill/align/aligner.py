@@ -41,11 +41,10 @@ class CannotAlignError(DataError):
 def find_mismatches(
     clips: Clips, recipe: Recipe, *, threads: int | None = None, progress: Progress | None = None
 ) -> list[Problem]:
-    """Return a `mismatch` warning for each clip whose transcript does not fit. Nothing is written anywhere."""
+    """Return a `mismatch` warning for each clip whose transcript does not fit, worst first. Nothing is written."""
     aligner = Aligner(clips, recipe, threads=threads, progress=progress)
-    for _ in aligner.alignments():
-        pass
-    return list(aligner.problems())
+    scores = {clip.id: alignment.score for clip, alignment in aligner.alignments()}
+    return sorted(aligner.problems(), key=lambda problem: scores[problem.id or ""])
 
 
 class Aligner:
@@ -196,8 +195,8 @@ def _check(model: Model | None, frontend: str, rate: int, seconds: float) -> Non
 
 _NOTHING_LEARNT = (
     "The aligner learnt nothing: the transcripts fit their audio hardly better than they do backwards. Check that the "
-    "texts are not shifted against the clips. If the symbols do not stand for sounds, as Chinese characters do not, "
-    "prepare the store with text.frontend=espeak, lexicon or phones."
+    "texts are not shifted against the clips, and that the audio has no strong echo. If the symbols do not stand for "
+    "sounds, as Chinese characters do not, prepare the store with text.frontend=espeak, lexicon or phones."
 )
 _FOREIGN = (
     "The model does not suit this store: the transcripts fit their audio hardly better than they do backwards. Check "

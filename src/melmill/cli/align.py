@@ -88,13 +88,16 @@ class _TextGrids:
 
         if self._folder is None:
             return
-        self._folder.mkdir(parents=True, exist_ok=True)
         path, content = self._folder / f"{self._names[clip.id]}.TextGrid", textgrid(clip, alignment).encode()
-        if not self._overwrite and path.exists() and path.read_bytes() != content:
-            self.spared.append(path)
-        else:
-            with replacing(path) as file:
-                file.write(content)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            if not self._overwrite and path.exists() and path.read_bytes() != content:
+                self.spared.append(path)
+            else:
+                with replacing(path) as file:
+                    file.write(content)
+        except OSError as error:  # The store, which is being written too, would take it for its own.
+            raise DataError(f"The TextGrids cannot be written, so the store is as it was: {error}") from None
 
 
 @contextlib.contextmanager
