@@ -8,7 +8,7 @@ import numpy as np
 
 from melmill.audio.plain import Feature
 from melmill.compat.coqui.generations import rules_of
-from melmill.compat.coqui.processor import AudioProcessor
+from melmill.compat.coqui.processor import AudioProcessor, frame_count
 from melmill.compat.errors import ClipError, ItemTypeError
 from melmill.errors import DataError, NotFoundError, require
 from melmill.fields import Array, pad, round_up
@@ -35,7 +35,7 @@ class _Rows:
         self.items = sorted(items, key=lambda item: -len(_get(item, self.rules.tokens_key)))
         self.tokens = [np.asarray(tokens) for tokens in self._column(self.rules.tokens_key)]
         self.wavs = self._column("wav")
-        self.frames = [AudioProcessor.frame_count(self.ap, wav) for wav in self.wavs]
+        self.frames = [frame_count(self.ap, wav) for wav in self.wavs]
         self.length = round_up(max(self.frames), dataset.outputs_per_step)
 
     def token_id(self) -> Array:
@@ -107,7 +107,7 @@ class _Rows:
         alone = getattr(self.ap, method)
         if getattr(alone, "__func__", None) is getattr(AudioProcessor, method):
             try:
-                return self.ap.frames(self.wavs, feature, self.length)
+                return self.ap._batch(self.wavs, feature, self.length)
             except DataError:
                 pass  # One by one, below, finds the clip at fault.
         rows = []  # Also for a processor with a method of its own.

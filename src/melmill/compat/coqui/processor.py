@@ -139,20 +139,6 @@ class AudioProcessor:
         limits |= {"pitch.fmin": lowest} if lowest >= _LOWEST_PITCH else {}
         return pitch(x, load_recipe(self._recipe(pad_mode="constant"), limits)).astype(np.float64)
 
-    def frames(self, wavs: Sequence[ArrayLike], feature: Feature, length: int) -> Array:
-        """Return [clips, length, width] float32, padded with zeros: a batch's spectrograms in one call."""
-        transform, ready = clips.centered(wavs, self._leveled(feature), feature, self.stft_pad_mode)
-        batch = transform.batch(ready, length, fill=0)
-        if self.signal_norm and self._statistics:
-            mean, std = self._statistics[feature]
-            for row, wav in zip(batch, wavs, strict=True):
-                row[: self.frame_count(wav)] -= mean
-            batch /= std
-        return batch
-
-    def frame_count(self, wav: ArrayLike) -> int:
-        return int(1 + (np.size(wav) - self.fft_size % 2) // self.hop_length)
-
     def normalize(self, S: Array) -> Array:
         """Take [channels, frames] of levels to the target range, or standardise them."""
         mean, std, clip = self._scale(S)
@@ -188,8 +174,19 @@ class AudioProcessor:
     def _filters(self) -> Array:
         return mel_filters(self._recipe().mel, self.sample_rate)
 
+    def _batch(self, wavs: Sequence[ArrayLike], feature: Feature, length: int) -> Array:
+        """Return [clips, length, width] float32, padded with zeros: a batch's spectrograms in one call."""
+        transform, ready = clips.centered(wavs, self._leveled(feature), feature, self.stft_pad_mode)
+        batch = transform.batch(ready, length, fill=0)
+        if self.signal_norm and self._statistics:
+            mean, std = self._statistics[feature]
+            for row, wav in zip(batch, wavs, strict=True):
+                row[: frame_count(self, wav)] -= mean
+            batch /= std
+        return batch
+
     def _alone(self, wav: ArrayLike, feature: Feature) -> Array:
-        return self.frames([wav], feature, self.frame_count(wav))[0]
+        return self._batch([wav], feature, frame_count(self, wav))[0]
 
     def _scale(self, levels: Array) -> tuple[Any, Any, tuple[float, float] | None]:
         if not (self.signal_norm and self._statistics):
@@ -212,3 +209,8 @@ class AudioProcessor:
         turns = np.random.rand(*magnitudes.shape[::-1]).T
         sharpened, spec = np.maximum(magnitudes, 0) ** self.power, self._recipe().mel
         return inversion.griffin_lim(sharpened, turns, spec, self.griffin_lim_iters, pad_mode=self.stft_pad_mode)
+
+
+def frame_count(ap: Any, wav: ArrayLike) -> int:
+    """Return a clip's frames under a processor, which may be Coqui's own."""
+    return int(1 + (np.size(wav) - ap.fft_size % 2) // ap.hop_length)
