@@ -4,8 +4,10 @@ import io
 import json
 
 import numpy as np
+import pyarrow
 import pytest
 import soundfile
+from pyarrow import parquet
 
 from melmill import MelmillError, corpora
 from melmill.audio.decode import decode
@@ -413,3 +415,10 @@ def test_kaldi_text_is_kept_as_written_and_a_lacking_speaker_is_warned_of(lay, r
 
     assert [(u.text, u.speaker) for u in utterances] == [("\u1100\u1161", "ana"), ("hi", "")]
     assert [(p.id, p.severity) for p in problems] == [("b", "warning")]
+
+
+def test_parquet_audio_of_another_shape_is_named_as_the_cause(tmp_path, read):
+    parquet.write_table(pyarrow.table({"id": ["a"], "audio": [b"RIFF"], "text": ["Hello."]}), tmp_path / "a.parquet")
+
+    with pytest.raises(MelmillError, match="`bytes` and `path`"):
+        read(tmp_path / "a.parquet")

@@ -316,3 +316,13 @@ def test_a_speaker_whose_folder_is_missing_does_not_get_anothers_audio(lay, read
 )
 def test_every_row_of_a_recording_with_offsets_is_a_span(lay, read, files):
     assert [(u.id, u.start, u.end) for u in read(lay(files, *WAVS))[0]] == [("a1", 0, 0.5), ("a1_500", 0.5, 1.5)]
+
+
+def test_texts_that_all_end_in_a_comma_are_not_taken_for_padded(lay, read):
+    assert pairs(read(lay({"metadata.csv": "a1|etc.,\na2|so,\n"}, *WAVS))[0]) == [("a1", "etc.,"), ("a2", "so,")]
+
+
+def test_an_id_may_itself_end_in_an_extension(lay, read):
+    [utterance], _ = read(lay({"metadata.csv": "a1.mp3|Hello.\n"}, "wavs/a1.mp3.wav"))
+
+    assert utterance.file.name == "a1.mp3.wav"

@@ -92,7 +92,8 @@ class Columns:
             except ValueError as error:
                 id = fields["id"] or audio_stem(name)
                 return Problem(id=id, kind=Kind.BAD_ALIGNMENT, path=str(path), line=line, message=str(error))
-        if embedded:
+        if embedded:  # Its offset says where it was cut from.
+            labels.update((role, row[role]) for role in ("offset", "duration") if role in row)
             return Utterance(audio=embedded, path=path, line=line, **fields)
         if count <= min(self.roles["text"] or self.roles["phones"] or [0]):
             message = f"This line has {count} columns, and ends before the text. Add what is missing."

@@ -87,6 +87,8 @@ def _parquet_rows(path: Path) -> Iterator[tuple[dict[str, Any], Embedded | None]
         with parquet.ParquetFile(path) as file:
             audio = audio_column(file.schema_arrow)
             wanted = [field.name for field in file.schema_arrow if _is_light(field)]
+            if not audio and "audio" in set(file.schema_arrow.names) - set(wanted) and not _names_files(wanted):
+                raise DataError(f"{path} has audio that is no struct of `bytes` and `path`. Cast it to datasets.Audio.")
             for group in range(file.num_row_groups):
                 table = file.read_row_group(group, [*wanted, f"{audio}.path"], use_threads=False)
                 present = _embedded(file, group, audio) if audio else None
@@ -94,6 +96,10 @@ def _parquet_rows(path: Path) -> Iterator[tuple[dict[str, Any], Embedded | None]
                     yield record, Embedded(path, audio, group, row) if audio and present and present[row] else None
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise DataError(f"{path} is not a sound Parquet file ({error}). Copy or write it again.") from None
+
+
+def _names_files(names: list[str]) -> bool:
+    return bool(columns(tuple(name for name in names if name != "id")).roles["audio"])
 
 
 def _is_light(field: Any) -> bool:

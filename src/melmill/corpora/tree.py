@@ -84,7 +84,7 @@ class Folder:
             return name
         if f"{stem}.wav" in self.files:
             return f"{stem}.wav"
-        found = self.audio.get(stem) or self.audio.get(fold(stem))
+        found = self.audio.get(stem) or self.audio.get(fold(stem)) or self.audio.get(fold(name))
         return found or (name if name in self.files else self._numbered.get(stem))
 
     def file(self, name: str) -> Path | None:

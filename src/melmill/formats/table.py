@@ -198,7 +198,8 @@ def _padding(head: list[tuple[int, str]]) -> str:
     """Return the comma or semicolon at which a spreadsheet split a table of bars, to save it with rows of one width."""
     barred = sum("|" in text.split(",")[0].split(";")[0] for _, text in head)
     for mark in ",;" if 2 * barred > len(head) > 1 else "":
-        padded = any(re.search(rf"[{mark}.!?。]{mark}$", text[-2:]) for _, text in head)
+        ends = [text[-2:] for _, text in head if text.endswith(mark)]
+        padded = 2 * mark in ends or (len(ends) < len(head) and any(end[0] in ".!?。" for end in ends))
         if padded and len({len(_cells(text, mark)) for _, text in head}) == 1:
             return mark
     return ""
