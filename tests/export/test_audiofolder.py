@@ -14,6 +14,7 @@ def test_real_datasets_loads_every_utterance_and_so_do_we(ljspeech, tmp_path, mo
 
     rows = [replace(row, id=id) for id, row in zip(ids, corpora.read(ljspeech), strict=False)]
     rows[1] = replace(rows[1], text='None, "=1+1"', speaker="ana", labels={"age": "30", "audio": "fine"})
+    rows[0] = replace(rows[0], labels={"normalized_text": "An older text.", "speaker_name": "Ana"})
     store = melmill.prepare(rows, tmp_path / "store")
     assert export(store, tmp_path / "out", "audiofolder") == []
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)

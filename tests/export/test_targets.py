@@ -99,11 +99,11 @@ def test_parakeet_gets_what_its_own_preprocessing_wrote(two, reference, tmp_path
         np.testing.assert_allclose(mel, expected[f"mel_{i}"], atol=0.02, strict=True)
 
 
-def test_a_diffsinger_folder_comes_back_as_it_was(song, tmp_path):
-    store = song()
+def test_a_diffsinger_folder_comes_back_with_its_last_phone_at_the_audios_end(song, tmp_path):
+    store, last = song(), f"{41_885 / 22_050 - 1.4123:.6f}"
     export(store, tmp_path / "out", "diffsinger")
 
-    assert (tmp_path / "out/transcriptions.csv").read_text() == SONG
+    assert (tmp_path / "out/transcriptions.csv").read_text() == SONG.replace("0.4872", last)
     assert (tmp_path / "out/dictionary.txt").read_text() == "a\ta\n"
     assert (soundfile.read(tmp_path / "out/wavs/song.wav", dtype="float32")[0] == store[0].audio).all()
 

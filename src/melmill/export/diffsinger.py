@@ -33,8 +33,6 @@ def write(output: Output) -> None:
                 item, Kind.MISSING_ALIGNMENT, "DiffSinger needs each phone's duration. Run: melmill align STORE"
             )
             continue
-        if moved:  # As in a batch, the last phone reaches the audio's end.
-            ends = np.append(np.clip(ends[:-1], 0, item.seconds), item.seconds)
         phones = [_SILENCE if symbol == silence else "_".join(symbol.split()) or _SILENCE for symbol in item.symbols]
         row = {"name": name, "ph_seq": " ".join(phones), "ph_dur": _durations(ends)}
         row |= {key: item.labels[key] for key in ("ph_num", *(() if moved else _NOTES)) if key in item.labels}
