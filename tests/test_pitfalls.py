@@ -144,3 +144,52 @@ def test_a_worker_is_sent_no_object_for_each_row(say, prepare):
 
     assert isinstance(store.frame_lengths, np.ndarray)
     assert len(pickle.dumps(store)) - len(pickle.dumps(store[:1])) < 500 * 16
+
+
+def test_a_new_symbol_leaves_old_ids_alone_and_ready_phones_stay_whole(say, prepare):
+    first = say("one", "tʃ oʊ")
+    before = prepare([first], PHONES)["one"].tokens.tolist()
+    store = prepare([say("new", "a tʃ"), first], PHONES)
+
+    assert (store["one"].symbols, store["one"].tokens.tolist(), len(store.vocabulary)) == (["tʃ", "oʊ"], before, 4)
+
+
+def test_stereo_another_rate_and_other_sample_formats_give_the_same_sound(say, prepare, tmp_path):
+    rows = [say(name, subtype=name) for name in ("PCM_24", "PCM_32", "FLOAT")]
+    rows += [say("stereo", samples=np.stack([1.5 * tone(), 0.5 * tone()], 1)), say("fast")]
+    soundfile.write(rows[-1].audio, tone(100, 2), 2 * RATE)
+    store = prepare([*rows, say("brief", samples=tone()[:220])])
+
+    assert [(p.id, p.kind) for p in store.problems] == [("brief", "too-short")] and len(store) == len(rows)
+    for item in store:
+        np.testing.assert_allclose(item.audio[500:-500], tone()[500:-500], atol=1e-3)
+
+
+def test_durations_sum_to_the_frames_and_a_gap_after_the_labels_is_no_part_of_a_phone(say, prepare):
+    ends = {"near": 0.97, "early": 0.5}
+    store = prepare([say(id, phones=("a", "b"), times=((0, 0.3), (0.3, end))) for id, end in ends.items()], PHONES)
+
+    assert store["near"].durations.tolist() == [26, 60]
+    assert [(p.id, p.kind) for p in store.problems] == [("early", "bad-alignment")]
+
+
+def test_audio_that_changed_under_its_path_is_read_again(say, prepare):
+    prepare([say("one")], {"pitch.enabled": True})
+    batch = whole(prepare([say("one", samples=tone(300))], {"pitch.enabled": True}), "pitch")
+
+    assert np.median(batch["pitch"]) == pytest.approx(300, abs=1)
+
+
+def test_fifteen_clips_leave_one_to_validate_and_a_clip_over_the_budget_is_named(say, prepare):
+    store = prepare([say(f"u{n}", samples=tone(seconds=9 if n == 7 else 0.5)) for n in range(15)])
+
+    assert [len(part) for part in store.split(valid=0.01, seed=0)] == [14, 1]
+    with pytest.raises(melmill.MelmillError, match="u7"):
+        list(Loader(store, fields=["mel"], max_frames=500))
+
+
+def test_three_batches_give_two_ranks_equal_steps_and_lose_no_clip():
+    parts = [melmill.plan([100] * 6, batch_size=2, rank=rank, world_size=2) for rank in range(2)]
+
+    assert len(parts[0]) == len(parts[1])
+    assert {int(i) for part in parts for batch in part for i in batch} == set(range(6))
