@@ -20,7 +20,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--chart", type=Path, help="a PNG file to draw")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in PARTS])
     arguments = parser.parse_args()
     torch.set_num_threads(1)
