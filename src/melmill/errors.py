@@ -97,6 +97,17 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
         return ": ".join(part for part in (place, self.id, self.kind, self.message) if part)
 
 
+def escaped(text: str) -> str:
+    """Spell out the bytes of a file's name that are no text, since JSON cannot hold them."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def printable(problem: Problem) -> Problem:
+    """Return a problem whose id, path and message are escaped."""
+    texts = {name: escaped(str(text)) for name in ("id", "path", "message") if (text := getattr(problem, name))}
+    return msgspec.structs.replace(problem, **texts)
+
+
 class UnusableError(DataError):
     """One utterance cannot be used. Whoever knows its id and line turns this into a Problem."""
 

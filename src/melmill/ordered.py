@@ -13,6 +13,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def ordered_map(
     function: Callable[[T], R], items: Iterable[T], *, threads: int, ahead: int, stop: Callable[[], None] = lambda: None
 ) -> Generator[R, None, None]:

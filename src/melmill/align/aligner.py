@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -16,7 +15,7 @@ from melmill.align.sounds import Inventory, common_sounds
 from melmill.errors import DataError, Problem, UsageError
 from melmill.fields import Array
 from melmill.hashing import key_of
-from melmill.ordered import ordered_map
+from melmill.ordered import ordered_map, usable_cores
 from melmill.recipe import Recipe
 
 MIN_SECONDS = 120.0
@@ -62,7 +61,7 @@ class Aligner:
         if threads is not None and threads < 1:
             raise UsageError(f"The number of threads is {threads}. Give 1 or more.")
         self._clips = clips
-        self._threads = threads or min(os.cpu_count() or 1, 8)
+        self._threads = threads or min(usable_cores(), 8)
         self._progress = progress or (lambda stage, done, total: None)
         self._seconds = np.array([clips[position].seconds for position in range(len(clips))])
         rate, frontend = recipe.audio.sample_rate, recipe.text.frontend

@@ -14,7 +14,7 @@ from melmill.audit.orphans import orphan_audio
 from melmill.audit.survey import Survey, Tick, survey
 from melmill.audit.symbols import rare_symbol
 from melmill.audit.thresholds import Thresholds
-from melmill.errors import Kind, Problem, UsageError
+from melmill.errors import Kind, Problem, UsageError, printable
 from melmill.recipe import Recipe
 from melmill.utterance import Utterance
 
@@ -89,7 +89,7 @@ def check(
     if len(clips):
         findings += (finding for judge in JUDGES.values() for finding in judge(clips, thresholds, recipe))
         findings += [*duplicate_audio(clips), *rare_symbol(seen, thresholds, recipe)]
-    findings = [finding._replace(problem=_printable(finding.problem)) for finding in sorted(findings, key=_badness)]
+    findings = [finding._replace(problem=printable(finding.problem)) for finding in sorted(findings, key=_badness)]
     return Report(seen, findings, recipe, thresholds)
 
 
@@ -119,12 +119,6 @@ def screen(
             excluded.setdefault(problem.id, msgspec.structs.replace(problem, severity="error"))
     rows = [row for row in rows if isinstance(row, Utterance) or not (row.id in excluded and _is_kept(row))]
     return [excluded.get(row.id, row) if isinstance(row, Utterance) else row for row in rows]
-
-
-def _printable(problem: Problem) -> Problem:
-    """A file's name may hold bytes that are no text."""
-    path, message = (t and t.encode(errors="backslashreplace").decode() for t in (problem.path, problem.message))
-    return msgspec.structs.replace(problem, path=path, message=message)
 
 
 def _is_kept(problem: Problem) -> bool:

@@ -3,7 +3,6 @@
 import collections
 import functools
 import itertools
-import os
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -21,7 +20,7 @@ from melmill.audit.measures import SHAPE_POINTS, Measures, cancellation, measure
 from melmill.build.intake import length_problem, take
 from melmill.errors import Kind, Problem
 from melmill.fields import Array
-from melmill.ordered import ordered_map
+from melmill.ordered import ordered_map, usable_cores
 from melmill.recipe import Recipe
 from melmill.store.records import Transcript
 from melmill.text.encoder import Encoder
@@ -62,7 +61,7 @@ class Survey:
 def survey(rows: Iterable[Utterance | Problem], recipe: Recipe, workers: int | None, tick: Tick) -> Survey:
     """Decode and measure every utterance. The result does not depend on the number of workers."""
     numbers, shapes = bytearray(), bytearray()
-    encoder, threads, remaining = Encoder(recipe.text), workers or os.cpu_count() or 1, iter(rows)
+    encoder, threads, remaining = Encoder(recipe.text), workers or usable_cores(), iter(rows)
     result = Survey(Clips([], *[np.zeros(0)] * 4), list(encoder.vocabulary))
 
     def inspect(chunk: list[Utterance | Problem]) -> list[_Outcome]:

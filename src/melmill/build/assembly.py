@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -12,7 +11,7 @@ from melmill.build.intake import length_problem
 from melmill.build.receipts import Filed, Row
 from melmill.build.shard import Job, derived_columns
 from melmill.build.sharding import Shard
-from melmill.errors import Problem
+from melmill.errors import Problem, printable
 from melmill.fields import Array
 from melmill.hashing import key_of
 from melmill.store import arrow, fingerprints
@@ -105,7 +104,7 @@ class Assembly:
         encoder = encoder.learn(self._symbols)
         tables = {
             "index": Table(writer.add_arrow(index_table(self._ids, self._paths, self._rows))),
-            "problems": Table(writer.add_json([_printable(problem) for problem in self.problems])),
+            "problems": Table(writer.add_json([printable(problem) for problem in self.problems])),
             "tokenizer": Table(writer.add_bytes(encoder.dumps(), "json")),
         }
         columns = {name: self._column(name) for name in self._parts}
@@ -142,11 +141,3 @@ def _grown(known: tuple[str, ...], names: Iterable[str]) -> tuple[str, ...]:
     """Append the new names, sorted; numbers by their value, so that speakers 0 to n - 1 are their own ids."""
     new = set(names).difference(known)
     return (*known, *sorted(new, key=lambda name: (0, len(name), name) if name.isdecimal() else (1, 0, name)))
-
-
-def _printable(problem: Problem) -> Problem:
-    """A file's name may hold bytes that are no text, and JSON cannot."""
-    texts = {name: text for name in ("id", "path", "message") if (text := getattr(problem, name))}
-    return msgspec.structs.replace(
-        problem, **{k: str(v).encode(errors="backslashreplace").decode() for k, v in texts.items()}
-    )

@@ -15,7 +15,7 @@ from melmill.build.receipts import Filed, Receipt
 from melmill.build.shard import Job, Tick, build_shard
 from melmill.build.sharding import Shard
 from melmill.errors import DataError, Kind, MelmillError, StoreError, require
-from melmill.ordered import ordered_map
+from melmill.ordered import ordered_map, usable_cores
 from melmill.store.folder import MARKER
 
 Results = Generator[tuple[Shard, list[Filed]], None, None]
@@ -25,7 +25,7 @@ _AHEAD = 8  # Shards waiting for each worker. Their sizes vary, and a long one m
 
 
 def on_threads(job: Job, shards: Iterable[Shard], workers: int | None, tick: Tick) -> Results:
-    workers = workers or min(_usable_cores(), 16)  # Past that, Python's own work for each utterance is the limit.
+    workers = workers or min(usable_cores(), 16)  # Past that, Python's own work for each utterance is the limit.
     stopped = threading.Event()
 
     def run(shard: Shard) -> tuple[Shard, list[Filed]]:
@@ -118,10 +118,6 @@ def _require_sight(shard: Shard, receipt: Receipt) -> None:
             raise DataError(
                 f"A Ray worker does not see {utterance.file}. Give every node the corpus, at the same path."
             )
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 ENGINES = {"local": on_threads, "ray": on_ray}

@@ -16,7 +16,7 @@ from melmill.build.engines import ENGINES
 from melmill.build.shard import Job, Tick
 from melmill.build.sharding import cut
 from melmill.build.sources import Corpus, read_rows
-from melmill.errors import DataError, Problem, UsageError
+from melmill.errors import DataError, Problem, UsageError, escaped
 from melmill.recipe import DEFAULT, Recipe, RecipeLike, load_recipe
 from melmill.store import fingerprints
 from melmill.store.contents import Contents
@@ -107,7 +107,7 @@ def build_store(
                 assembly.add(shard, receipts)
                 reused.append(receipts[0].reused)
         _judge(assembly, strict)
-        corpus = str(root.resolve()).encode(errors="backslashreplace").decode() if root else None
+        corpus = escaped(str(root.resolve())) if root else None
         contents = Contents(writer.commit(_with_statistics(assembly.manifest(corpus), writer)), recipe)
         writer.sweep(contents.files)
     if any(reused):

@@ -12,7 +12,7 @@ from melmill.audio.framing import min_samples
 from melmill.build.intake import take
 from melmill.build.receipts import Filed, Part, Receipt, Row, file_receipt, find_receipt
 from melmill.build.sharding import Shard
-from melmill.errors import Kind, Problem
+from melmill.errors import Kind, Problem, escaped
 from melmill.hashing import fingerprint
 from melmill.recipe import Recipe
 from melmill.store import fingerprints
@@ -74,8 +74,7 @@ def _fails_again(job: Job, shard: Shard, receipt: Receipt, tick: Tick) -> bool:
 
 
 def _placeless(problem: Problem) -> Problem:
-    message = problem.message.encode(errors="backslashreplace").decode()  # It may name a file by undecodable bytes.
-    return msgspec.structs.replace(problem, path=None, line=None, message=message)
+    return msgspec.structs.replace(problem, path=None, line=None, message=escaped(problem.message))
 
 
 @contextlib.contextmanager

@@ -27,9 +27,9 @@ def command(store: str, as_json: bool, verify: bool, every: bool) -> None:
 
     _check_files(store, verify)
     opened = open_store(store)
-    facts = _facts(opened)
+    facts, problems = _facts(opened), opened.problems
     if as_json:
-        terminal.say_json(facts | {"recipe": opened.recipe, "problems": opened.problems})
+        terminal.say_json(facts | {"recipe": opened.recipe, "problems": problems})
         return
     audio, mel, seconds = opened.recipe.audio, opened.recipe.mel, opened.seconds
     terminal.say_facts(
@@ -42,10 +42,10 @@ def command(store: str, as_json: bool, verify: bool, every: bool) -> None:
             "speakers": _some(opened.speakers),
             "languages": _some(opened.languages),
             "fields": ", ".join(facts["fields"]),
-            "problems": f"{len(opened.problems):,}",
+            "problems": f"{len(problems):,}",
         }
     )
-    terminal.list_problems(opened.problems, terminal.say, most=None if every else 20)
+    terminal.list_problems(problems, terminal.say, most=None if every else 20)
 
 
 def _check_files(location: str, verify: bool) -> None:

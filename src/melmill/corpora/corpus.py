@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from melmill.corpora.tree import AUDIO_FOLDERS, Tree, audio_stem
-from melmill.errors import Kind, Problem
+from melmill.errors import Kind, Problem, escaped
 from melmill.formats.lines import bad_line, read_lines
 from melmill.utterance import Utterance
 
@@ -99,7 +99,7 @@ Reader = Callable[[Corpus, Path], Rows]
 
 def tidy(name: str) -> str:
     """Return a name with its accents composed, and any bytes that are not text spelt out."""
-    return name if name.isascii() else unicodedata.normalize("NFC", name).encode(errors="backslashreplace").decode()
+    return name if name.isascii() else escaped(unicodedata.normalize("NFC", name))
 
 
 def orphan(audio: str | Path, id: str | None = None) -> Problem:
